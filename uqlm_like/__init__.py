@@ -1,0 +1,51 @@
+"""How far to trust an LLM's answer."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from uqlm_like.errors import InputError as InputError
+    from uqlm_like.errors import ModelUnavailableError as ModelUnavailableError
+    from uqlm_like.errors import NoLogprobsError as NoLogprobsError
+    from uqlm_like.errors import Unscorable as Unscorable
+    from uqlm_like.errors import UQError as UQError
+    from uqlm_like.evidence import Evidence as Evidence
+    from uqlm_like.evidence import Need as Need
+    from uqlm_like.local.chat import LocalChatModel as LocalChatModel
+    from uqlm_like.quantifiers.ensemble import EnsembleUQ as EnsembleUQ
+    from uqlm_like.quantifiers.presets import BlackBoxUQ as BlackBoxUQ
+    from uqlm_like.quantifiers.presets import WhiteBoxUQ as WhiteBoxUQ
+    from uqlm_like.result import UQResult as UQResult
+    from uqlm_like.row import Row as Row
+    from uqlm_like.scorers import scorer as scorer
+
+__version__ = "0.1.0"
+
+# Each name is imported when it is first used, so that nobody waits for parts they leave alone.
+_HOME_OF = {
+    "BlackBoxUQ": "quantifiers.presets",
+    "EnsembleUQ": "quantifiers.ensemble",
+    "Evidence": "evidence",
+    "InputError": "errors",
+    "LocalChatModel": "local.chat",
+    "ModelUnavailableError": "errors",
+    "Need": "evidence",
+    "NoLogprobsError": "errors",
+    "Row": "row",
+    "UQError": "errors",
+    "UQResult": "result",
+    "Unscorable": "errors",
+    "WhiteBoxUQ": "quantifiers.presets",
+    "scorer": "scorers",
+}
+__all__ = list(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOME_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

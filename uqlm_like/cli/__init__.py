@@ -1,0 +1,1 @@
+"""The `uqlm-like` command. Each subcommand has its own module."""

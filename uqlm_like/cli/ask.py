@@ -1,0 +1,63 @@
+"""`uqlm-like ask`: one question, its answer, and how far to trust it."""
+
+import math
+from typing import Annotated
+
+import typer
+
+from uqlm_like.cli import options
+from uqlm_like.quantifiers.ensemble import EnsembleUQ
+from uqlm_like.row import Row
+from uqlm_like.settings import DEFAULT_NLI_MODEL
+
+_BRIEFLY = "Answer in as few words as you can."
+_BAR_WIDTH = 10
+_MEANING_WIDTH = 90
+
+
+def ask(
+    question: Annotated[str, typer.Argument(help="What to ask.")],
+    model: Annotated[str, typer.Option(help=options.MODEL_HELP)] = options.EMBEDDED_MODEL,
+    base_url: options.BaseUrl = None,
+    samples: options.Samples = 10,
+    scorers: options.Scorers = None,
+    system_prompt: options.SystemPrompt = _BRIEFLY,
+    max_tokens: options.MaxTokens = None,
+    seed: options.Seed = None,
+    nli_model: options.NliModel = DEFAULT_NLI_MODEL,
+) -> None:
+    """Show a model's answer, its confidence, and the meanings that compete with it."""
+    uq = EnsembleUQ(
+        options.chat_model(model, base_url, max_tokens, seed),
+        options.scorer_names(scorers),
+        system_prompt=system_prompt,
+        nli_model_name=nli_model,
+    )
+    row = uq.generate_and_score_sync([question], samples)[0]
+    typer.echo(_report(row))
+    if row.error:
+        typer.echo(f"Not scored: {row.error}", err=True)
+        raise typer.Exit(1)
+
+
+def _printable(text: str) -> str:
+    """A model's text without the control characters that would steer the terminal."""
+    return "".join(c for c in text if c in "\n\t" or not (c < " " or "\x7f" <= c <= "\x9f"))
+
+
+def _report(row: Row) -> str:
+    notes = " (cut off)" * row.truncated + " (not greedy)" * (row.greedy is False)
+    lines = [
+        f"Answer:     {_printable(row.response or '').strip()}{notes}",
+        f"Confidence: {'none' if math.isnan(row.confidence) else f'{row.confidence:.2f}'}",
+    ]
+    if meanings := row.meanings:
+        kind = "Meanings" if row.evidence.clusters else "Wordings"
+        lines += ["", f"{kind} among {row.num_samples} samples (* is the answer's):"]
+        for meaning in meanings:
+            bar = "#" * max(1, round(meaning.share * _BAR_WIDTH))
+            text = " ".join(_printable(meaning.text).split()) or "(empty)"
+            text = text if len(text) <= _MEANING_WIDTH else text[: _MEANING_WIDTH - 3] + "..."
+            mark = "*" if meaning.has_answer else " "
+            lines.append(f"{meaning.share:5.0%} {bar:{_BAR_WIDTH}} {mark} {text}")
+    return "\n".join(lines)

@@ -1,0 +1,27 @@
+"""The entry point: the subcommands, and errors as one line."""
+
+import sys
+
+import typer
+
+from uqlm_like.cli.ask import ask
+from uqlm_like.errors import UQError, describe
+
+# Tracebacks with local variables would print keys.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(ask)
+
+
+@app.callback()
+def _about() -> None:
+    """How far to trust an LLM's answer."""
+
+
+def main() -> None:
+    """Exit with 0 when all was scored, 1 when some rows were not, and 2 when the run failed."""
+    try:
+        app()
+    except (UQError, OSError) as error:
+        message = str(error) if isinstance(error, UQError) else describe(error)
+        typer.echo(f"Error: {message}", err=True)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Turning what the scorers need into `Evidence`."""

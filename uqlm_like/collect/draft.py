@@ -1,0 +1,56 @@
+"""One prompt's evidence while it is being collected, and the plan that it is collected to."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from uqlm_like.collect.meaning import Meanings
+from uqlm_like.errors import Unscorable, describe
+from uqlm_like.evidence import Evidence, Need
+from uqlm_like.llm.client import Bill, Endpoint
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to collect for each prompt."""
+
+    needs: frozenset[Need]
+    wants: frozenset[Need]
+    """Collected only where the model gives them."""
+    num_samples: int
+    white_box: bool
+    """Whether logprobs may be asked for at all."""
+    generates: bool = True
+    """False when the answers were given, and the model is at most asked about them."""
+    tops_up: bool = True
+    """Whether a row that already has its answer gets the samples that it lacks."""
+
+    def asks(self, need: Need) -> bool:
+        return need in self.needs or need in self.wants
+
+
+@dataclass
+class Draft:
+    """The mutable state of one row, owned by the one task that works on it."""
+
+    evidence: Evidence
+    endpoints: list[Endpoint]
+    """The model that answers this prompt, then the fallbacks that are left."""
+    bill: Bill = field(default_factory=Bill)
+    message: BaseMessage | None = None
+    """The greedy answer as the model returned it."""
+    samples_asked: int = 0
+    meanings: Meanings | None = None
+
+    def __post_init__(self) -> None:
+        self.bill.usage = self.evidence.usage
+        self.samples_asked = len(self.evidence.samples)
+
+    def update(self, **changes: Any) -> None:
+        self.evidence = self.evidence.replace(**changes, usage=self.bill.usage)
+
+    def record(self, piece: str, failure: Unscorable | None) -> None:
+        """Note why a piece of evidence is missing, or that it no longer is."""
+        failures = {name: why for name, why in self.evidence.failures.items() if name != piece}
+        self.update(failures=failures | ({str(piece): describe(failure)} if failure else {}))

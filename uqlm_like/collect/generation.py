@@ -1,0 +1,138 @@
+"""Getting the greedy answer and the samples."""
+
+from dataclasses import dataclass
+
+from langchain_core.messages import BaseMessage, SystemMessage
+
+from uqlm_like.collect.draft import Draft, Plan
+from uqlm_like.concurrency import together
+from uqlm_like.errors import InputError, ModelUnavailableError, NoLogprobsError, Unscorable
+from uqlm_like.evidence import LOGPROB_NEEDS, Evidence, Generation, Need
+from uqlm_like.llm.answers import calls_tools
+from uqlm_like.llm.client import Endpoint
+from uqlm_like.llm.prompts import messages_of
+from uqlm_like.llm.request import Ask
+from uqlm_like.settings import Settings
+
+MOST_PROMPT_CHARACTERS = 4_000_000
+
+
+def check_abilities(endpoint: Endpoint, plan: Plan) -> None:
+    """Raise if the model is known not to give what the plan needs."""
+    needs = plan.needs if plan.generates else plan.needs & {Need.SAMPLE_LOGPROBS}
+    if needs & LOGPROB_NEEDS and endpoint.abilities.gives_logprobs is False:
+        raise NoLogprobsError(
+            f"The scorers need logprobs, and {endpoint.name!r} through {endpoint.provider.name} "
+            "gives none. Use BlackBoxUQ, or scorers that read text only (semantic_entropy, "
+            "entailment, p_true), or a model that gives logprobs, such as ChatOpenAI on Chat "
+            "Completions, ChatOllama or LocalChatModel."
+        )
+    if Need.HIDDEN_STATE in needs and not endpoint.provider.supports("hidden_state"):
+        raise InputError(
+            f"p_ik reads hidden states, which {endpoint.name!r} does not give. Use LocalChatModel, "
+            "or features without the probe."
+        )
+
+
+@dataclass(frozen=True)
+class Generator:
+    settings: Settings
+
+    def messages(self, evidence: Evidence) -> list[BaseMessage]:
+        system = [SystemMessage(self.settings.system_prompt)] if self.settings.system_prompt else []
+        return [*system, *messages_of(evidence)]
+
+    async def fill(self, draft: Draft, plan: Plan) -> None:
+        """Fetch the answer and the samples that are missing, side by side.
+
+        A fallback takes over a whole row: one model's samples say nothing about another's answer.
+        """
+        before = draft.evidence
+        draws = plan.tops_up or before.answer is None or Need.SAMPLES in before.failures
+        wanted = plan.num_samples if draws else 0
+        if not draft.endpoints or (before.answer is not None and wanted <= draft.samples_asked):
+            return
+        messages = self.messages(before)
+        if sum(len(message.text) for message in messages) > MOST_PROMPT_CHARACTERS:
+            too_long = Unscorable(
+                f"the prompt is longer than {MOST_PROMPT_CHARACTERS:,} characters"
+            )
+            draft.record("answer" if before.answer is None else Need.SAMPLES, too_long)
+            return
+        while True:
+            endpoint, *fallbacks = draft.endpoints
+            try:
+                failure = await self._attempt(draft, plan, messages, wanted)
+            except ModelUnavailableError as outage:
+                if not (fallbacks and before.answer is None and _falls_back(endpoint, outage)):
+                    raise
+            else:
+                if not (fallbacks and before.answer is None and _falls_back(endpoint, failure)):
+                    break
+            draft.endpoints, draft.message, draft.samples_asked = fallbacks, None, 0
+            draft.update(answer=None, samples=(), failures={})
+
+    async def _attempt(
+        self, draft: Draft, plan: Plan, messages: list[BaseMessage], wanted: int
+    ) -> Unscorable | None:
+        """Returns the failure, if any, that left the row without an answer or without samples."""
+        steps = []
+        if draft.evidence.answer is None:
+            steps.append(self._answer(draft, plan, messages))
+        if wanted > draft.samples_asked:
+            steps.append(self._samples(draft, plan, messages, wanted))
+        failures = await together(*steps)
+        return next(filter(None, failures), None)
+
+    async def _answer(
+        self, draft: Draft, plan: Plan, messages: list[BaseMessage]
+    ) -> Unscorable | None:
+        endpoint = draft.endpoints[0]
+        ask = Ask(
+            temperature=0.0,
+            logprobs=plan.asks(Need.LOGPROBS) or plan.asks(Need.TOP_LOGPROBS),
+            top_logprobs=self.settings.top_k_logprobs if plan.asks(Need.TOP_LOGPROBS) else 0,
+            hidden_state=plan.asks(Need.HIDDEN_STATE),
+        )
+        draft.update(model=endpoint.name)
+        try:
+            reply = await endpoint.answer(messages, ask, draft.bill)
+        except Unscorable as failure:
+            draft.record("answer", failure)
+            return failure
+        draft.message = reply.message
+        draft.update(answer=reply.generation, greedy=reply.greedy)
+        draft.record("answer", None)
+        if ask.logprobs and calls_tools(reply.message):
+            draft.record(Need.LOGPROBS, Unscorable("a tool call comes without token probabilities"))
+        check_abilities(endpoint, plan)
+        return None
+
+    async def _samples(
+        self, draft: Draft, plan: Plan, messages: list[BaseMessage], wanted: int
+    ) -> Unscorable | None:
+        endpoint = draft.endpoints[0]
+        ask = Ask(
+            temperature=self.settings.sampling_temperature,
+            n=wanted - draft.samples_asked,
+            logprobs=plan.asks(Need.SAMPLE_LOGPROBS),
+            first_sample=draft.samples_asked,
+            purpose="sample",
+        )
+        draft.samples_asked = wanted
+        drawn: dict[int, Generation] = {}
+        failure = None
+        try:
+            await endpoint.sample(messages, ask, draft.bill, drawn)
+        except Unscorable as error:
+            failure = error
+        draft.record(Need.SAMPLES, failure)
+        if drawn:
+            samples = (*draft.evidence.samples, *(drawn[number] for number in sorted(drawn)))
+            draft.evidence = draft.evidence.with_samples(samples)
+        check_abilities(endpoint, plan)
+        return None if draft.evidence.samples else failure
+
+
+def _falls_back(endpoint: Endpoint, failure: Exception | None) -> bool:
+    return failure is not None and isinstance(failure.__cause__, endpoint.route.fall_back_on)

@@ -1,0 +1,217 @@
+"""The data that flows from collecting to scoring."""
+
+import math
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from uqlm_like.errors import Unscorable
+from uqlm_like.text import look_alike_key
+
+T = TypeVar("T")
+
+
+class Need(StrEnum):
+    """A piece of evidence that a scorer can ask for. The greedy answer is always collected."""
+
+    LOGPROBS = "logprobs"
+    TOP_LOGPROBS = "top_logprobs"
+    HIDDEN_STATE = "hidden_state"
+    SAMPLES = "samples"
+    SAMPLE_LOGPROBS = "sample_logprobs"
+    CLUSTERS = "clusters"
+    RELATIONS = "relations"
+    SIMILARITIES = "similarities"
+    P_TRUE = "p_true"
+
+
+LOGPROB_NEEDS = frozenset({Need.LOGPROBS, Need.TOP_LOGPROBS, Need.SAMPLE_LOGPROBS})
+WHITE_BOX_NEEDS = LOGPROB_NEEDS | {Need.HIDDEN_STATE}
+_BUILT_ON = {
+    Need.TOP_LOGPROBS: Need.LOGPROBS,
+    Need.SAMPLE_LOGPROBS: Need.SAMPLES,
+    Need.CLUSTERS: Need.SAMPLES,
+    Need.RELATIONS: Need.SAMPLES,
+    Need.SIMILARITIES: Need.SAMPLES,
+    Need.P_TRUE: Need.SAMPLES,
+}
+
+
+def with_prerequisites(needs: frozenset[Need]) -> frozenset[Need]:
+    """`needs` and what they are built on."""
+    return needs | {_BUILT_ON[need] for need in needs if need in _BUILT_ON}
+
+
+class Record(BaseModel):
+    """Immutable data that saves to strict JSON without loss."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings")
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed."""
+        return self.model_copy(update=changes)
+
+
+class Tokens(Record):
+    """The tokens of one answer, without reasoning or the stop token. There is at least one."""
+
+    texts: tuple[str, ...]
+    logprobs: tuple[float, ...]
+    alternatives: tuple[tuple[tuple[str, float], ...], ...] | None = None
+    """For each token, the likeliest (text, logprob) choices, best first."""
+    entropies: tuple[float, ...] | None = None
+    """Exact next-token entropies, where the model gives them."""
+
+    @property
+    def total_logprob(self) -> float:
+        return math.fsum(self.logprobs)
+
+    @property
+    def mean_logprob(self) -> float:
+        return self.total_logprob / len(self.logprobs)
+
+
+class Generation(Record):
+    """One answer of the model: the greedy one or a sample."""
+
+    text: str
+    processed: str | None = None
+    """The postprocessor's output, which is compared in place of `text`."""
+    structured: bool = False
+    """Whether this is a tool call or JSON value, which agrees only with an equal one."""
+    tokens: Tokens | None = None
+    hidden_state: tuple[float, ...] | None = None
+    truncated: bool = False
+    refused: bool = False
+
+    @property
+    def compared_text(self) -> str:
+        return self.text if self.processed is None else self.processed
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether there is no answer here to agree with."""
+        return self.refused or not self.compared_text.strip()
+
+    @property
+    def identity(self) -> str:
+        """Equal for answers that are the same without asking a model. Blank answers give ""."""
+        if self.is_blank:
+            return ""
+        return self.compared_text if self.structured else look_alike_key(self.compared_text)
+
+
+class Relation(Record):
+    """How a premise bears on a hypothesis."""
+
+    entails: bool
+    entailment: float
+    contradiction: float | None
+    """None from a two-label model, which cannot tell contradiction from neutrality."""
+
+
+SAME = Relation(entails=True, entailment=1.0, contradiction=0.0)
+DIFFERENT = Relation(entails=False, entailment=0.0, contradiction=1.0)
+
+
+class Clusters(Record):
+    """The meaning cluster of each sample, numbered in order of first appearance."""
+
+    of_samples: tuple[int, ...]
+    of_answer: int | None
+    """None when no sample means what the greedy answer means."""
+
+
+class Usage(Record):
+    """What one row cost: the requests that were answered, and their tokens."""
+
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            requests=self.requests + other.requests,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+        )
+
+
+class Evidence(Record):
+    """Everything collected about one prompt."""
+
+    prompt: str
+    """The prompt's text; for a conversation, the last thing the user said."""
+    messages: tuple[dict[str, Any], ...] | None = None
+    """The whole prompt as LangChain message dictionaries, unless it was a plain string."""
+    model: str | None = None
+    answer: Generation | None = None
+    greedy: bool | None = None
+    """False when the model would not take temperature 0; None for an answer that was given."""
+    samples: tuple[Generation, ...] = ()
+    clusters: Clusters | None = None
+    relations: tuple[tuple[Relation, Relation], ...] | None = None
+    """For each sample: sample to answer, and answer to sample."""
+    similarities: tuple[float, ...] | None = None
+    """For each sample, the cosine of its embedding and the answer's."""
+    p_true: float | None = None
+    usage: Usage = Usage()
+    failures: dict[str, str] = {}
+    """Why a piece is missing, by the name of its `Need`, or "answer"."""
+
+    def has(self, need: Need) -> bool:
+        """Whether that piece of evidence is here."""
+        tokens = self.answer.tokens if self.answer else None
+        match need:
+            case Need.LOGPROBS:
+                return tokens is not None
+            case Need.TOP_LOGPROBS:
+                return tokens is not None and tokens.alternatives is not None
+            case Need.HIDDEN_STATE:
+                return self.answer is not None and self.answer.hidden_state is not None
+            case Need.SAMPLES:
+                return bool(self.samples)
+            case Need.SAMPLE_LOGPROBS:
+                answered = [sample for sample in self.samples if not sample.is_blank]
+                return bool(answered) and all(sample.tokens for sample in answered)
+            case _:
+                return getattr(self, need) is not None
+
+    def with_samples(self, samples: Sequence[Generation]) -> "Evidence":
+        """A copy with other samples, and so without what was worked out from the old ones."""
+        derived = [need for need, base in _BUILT_ON.items() if base is Need.SAMPLES]
+        cleared = {str(need): None for need in derived if need in Evidence.model_fields}
+        return self.replace(samples=tuple(samples), **cleared)
+
+    def why_missing(self, need: Need) -> str:
+        """The reason that `has(need)` is false."""
+        base = _BUILT_ON.get(need)
+        if base and not self.has(base):
+            return self.why_missing(base)
+        return self.failures.get(need, f"there are no {need.replace('_', ' ')} for this row")
+
+    @property
+    def response(self) -> Generation:
+        """The greedy answer. Raises `Unscorable` where there is none worth scoring."""
+        if self.answer is None or "answer" in self.failures:
+            raise Unscorable(self.failures.get("answer", "there is no answer"))
+        if self.answer.refused:
+            raise Unscorable("the provider refused to answer")
+        if self.answer.is_blank:
+            cause = " (it was cut off by the token limit)" if self.answer.truncated else ""
+            after = " after postprocessing" if self.answer.text.strip() else ""
+            raise Unscorable(f"the answer is empty{after}{cause}")
+        return self.answer
+
+    @property
+    def tokens(self) -> Tokens:
+        """The greedy answer's tokens. Raises `Unscorable` where there are none."""
+        return self.require(self.response.tokens, Need.LOGPROBS)
+
+    def require(self, piece: T | None, need: Need) -> T:
+        """`piece`, or `Unscorable` with the reason why `need` was not met."""
+        if piece is None:
+            raise Unscorable(self.why_missing(need))
+        return piece

@@ -1,0 +1,121 @@
+"""Limits on requests that hold across all the threads and event loops that share them."""
+
+import asyncio
+import contextlib
+import math
+import threading
+import time
+from collections import deque
+
+
+class Slots:
+    """A first-come, first-served semaphore that is not tied to one event loop."""
+
+    def __init__(self, count: int) -> None:
+        self._free = count
+        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._lock = threading.RLock()
+
+    async def __aenter__(self) -> None:
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return
+            turn = asyncio.get_running_loop().create_future()
+            self._waiting.append(turn)
+        try:
+            await turn
+        except BaseException:
+            with self._lock:
+                if turn in self._waiting:
+                    self._waiting.remove(turn)
+                else:
+                    self._release()  # the slot had just been handed to us
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        self._release()
+
+    def _release(self) -> None:
+        with self._lock:
+            while self._waiting:
+                turn = self._waiting.popleft()
+                with contextlib.suppress(RuntimeError):  # its loop has closed
+                    turn.get_loop().call_soon_threadsafe(_wake, turn)
+                    return
+            self._free += 1
+
+
+def _wake(turn: "asyncio.Future[None]") -> None:
+    if not turn.done():
+        turn.set_result(None)
+
+
+class Quota:
+    """At most `calls` requests start in any minute."""
+
+    def __init__(self, calls: float) -> None:
+        # A fractional quota, as from dividing one among workers, stretches the minute instead.
+        self._starts: deque[float] = deque(maxlen=max(1, int(calls)))
+        self._period = 60 * max(1, int(calls)) / calls
+        self._lock = threading.Lock()
+
+    async def wait(self) -> None:
+        while True:
+            with self._lock:
+                now = time.monotonic()
+                is_full = len(self._starts) == self._starts.maxlen
+                delay = self._starts[0] + self._period - now if is_full else 0
+                if delay <= 0:
+                    self._starts.append(now)
+                    return
+            await asyncio.sleep(delay)
+
+
+class Pace:
+    """Spaces requests at the rate that a server has shown it will take.
+
+    There is no spacing until a 429. Each 429 sets the rate to what the server accepted in the
+    last second, and each success raises it a little, so it stays close to the limit.
+    """
+
+    _SLOWEST = 1.0
+    _GAIN_A_SUCCESS = 0.25
+    _FORGET_AFTER = 60.0
+
+    def __init__(self) -> None:
+        self._rate = math.inf
+        self._last_start = self._last_limited = -math.inf
+        self._accepted: deque[float] = deque()
+        self._lock = threading.Lock()
+
+    async def wait(self) -> float:
+        """Wait for this request's turn, and return the time at which it starts."""
+        while True:
+            with self._lock:
+                now = time.monotonic()
+                if now - self._last_limited > self._FORGET_AFTER:
+                    self._rate = math.inf
+                delay = self._last_start + 1 / self._rate - now
+                if delay <= 0:
+                    self._last_start = now
+                    self._accepted.append(now)
+                    self._expire(now)
+                    return now
+            await asyncio.sleep(min(delay, 0.1))
+
+    def succeeded(self) -> None:
+        with self._lock:
+            self._rate += self._GAIN_A_SUCCESS
+
+    def limited(self, started: float) -> None:
+        with self._lock:
+            with contextlib.suppress(ValueError):  # it started more than a second ago
+                self._accepted.remove(started)
+            self._last_limited = time.monotonic()
+            self._expire(self._last_limited)
+            self._rate = max(self._SLOWEST, len(self._accepted))
+
+    def _expire(self, now: float) -> None:
+        while self._accepted and self._accepted[0] < now - 1:
+            self._accepted.popleft()

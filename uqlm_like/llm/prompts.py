@@ -1,0 +1,88 @@
+"""The forms that a prompt can take, and how one is kept in `Evidence`."""
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any
+
+from langchain_core.messages import (
+    BaseMessage,
+    HumanMessage,
+    convert_to_messages,
+    messages_from_dict,
+    messages_to_dict,
+)
+from langchain_core.prompt_values import PromptValue, StringPromptValue
+from pydantic_core import to_jsonable_python
+
+from uqlm_like.errors import InputError, describe
+from uqlm_like.evidence import Evidence
+from uqlm_like.text import well_formed
+
+Prompt = str | PromptValue | BaseMessage | Mapping[str, Any] | Sequence[Any]
+
+_ROLES = {"system", "developer", "human", "user", "ai", "assistant", "tool"}
+
+
+def _is_message(item: object) -> bool:
+    if isinstance(item, tuple) and len(item) == 2:
+        return isinstance(item[0], str) and item[0] in _ROLES
+    return isinstance(item, BaseMessage) or (isinstance(item, Mapping) and "content" in item)
+
+
+def is_one_prompt(prompts: object) -> bool:
+    """A flat list of messages is one conversation, as it is to LangChain."""
+    if isinstance(prompts, str | PromptValue) or _is_message(prompts):
+        return True
+    return isinstance(prompts, list | tuple) and bool(prompts) and all(map(_is_message, prompts))
+
+
+def in_order(values: Any, name: str) -> Iterable[Any]:
+    """`values`, once it is known that iterating them gives one item a row."""
+    if hasattr(values, "columns"):
+        raise InputError(f"`{name}` is a whole table. Pass one column, such as table['name'].")
+    if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
+        raise InputError(
+            f"`{name}` must be a list with one item a row, not {type(values).__name__}."
+        )
+    return values
+
+
+def open_evidence(prompt: object) -> Evidence:
+    """The record of a prompt about which nothing has been collected yet."""
+    if isinstance(prompt, StringPromptValue):
+        prompt = prompt.text
+    if isinstance(prompt, str):
+        if not prompt.strip():
+            raise InputError("the prompt is empty")
+        return Evidence(prompt=well_formed(str(prompt)))
+    messages = _to_messages(prompt)
+    if not any(message.content for message in messages):
+        raise InputError("the prompt is empty")
+    stored = to_jsonable_python(messages_to_dict(messages), fallback=str, bytes_mode="base64")
+    question = messages[question_position(messages)].text
+    return Evidence(prompt=well_formed(str(question)), messages=stored)
+
+
+def _to_messages(prompt: object) -> list[BaseMessage]:
+    if isinstance(prompt, PromptValue):
+        return prompt.to_messages()
+    if _is_message(prompt):
+        prompt = [prompt]
+    if not isinstance(prompt, list | tuple):
+        raise InputError(f"a prompt is a string, a PromptValue or messages, not {prompt!r:.60}")
+    try:
+        return convert_to_messages(prompt)
+    except (ValueError, TypeError, KeyError, NotImplementedError) as error:
+        raise InputError(f"the prompt is not a list of messages ({describe(error)})") from error
+
+
+def question_position(messages: Sequence[BaseMessage]) -> int:
+    """Where the user last spoke."""
+    spoken = [i for i, message in enumerate(messages) if isinstance(message, HumanMessage)]
+    return spoken[-1] if spoken else len(messages) - 1
+
+
+def messages_of(evidence: Evidence) -> list[BaseMessage]:
+    """The prompt as the model gets it."""
+    if evidence.messages is None:
+        return [HumanMessage(evidence.prompt)]
+    return messages_from_dict(evidence.messages)

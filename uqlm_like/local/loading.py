@@ -1,0 +1,56 @@
+"""Loading each local model once a process, on the model thread."""
+
+import asyncio
+import functools
+import importlib
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any
+
+from uqlm_like.errors import InputError, UQError, describe
+from uqlm_like.local.worker import model_thread
+
+if TYPE_CHECKING:
+    from uqlm_like.local.decoder import Decoder
+    from uqlm_like.local.embeddings import Embedder
+    from uqlm_like.local.nli import NLIModel
+
+_MODELS_KEPT = 6
+_loaded: dict[tuple[Any, ...], Any] = {}
+
+
+def _build(module: str, kind: str, name: str, *options: str | None) -> Any:
+    key = (module, kind, name, *options)
+    if key not in _loaded:
+        constructor = getattr(importlib.import_module(f"uqlm_like.local.{module}"), kind)
+        try:
+            _loaded[key] = constructor(name, *options)
+        except UQError:
+            raise
+        except (OSError, ValueError, RuntimeError, AssertionError) as error:
+            raise InputError(f"Cannot load the model {name!r}. {describe(error)}") from error
+        if len(_loaded) > _MODELS_KEPT:
+            del _loaded[next(iter(_loaded))]
+    return _loaded[key]
+
+
+def _load(*key: Any) -> "Future[Any]":
+    # A loaded model must not wait in line behind the thread's other work.
+    if (model := _loaded.get(key)) is None:
+        return model_thread().submit(functools.partial(_build, *key))
+    ready: Future[Any] = Future()
+    ready.set_result(model)
+    return ready
+
+
+def load_decoder(name: str, device: str | None, dtype: str | None) -> "Future[Decoder]":
+    return _load("decoder", "Decoder", name, device, dtype)
+
+
+async def load_nli(name: str, device: str | None, dtype: str | None = None) -> "NLIModel":
+    model: NLIModel = await asyncio.wrap_future(_load("nli", "NLIModel", name, device, dtype))
+    return model
+
+
+async def load_embedder(name: str, device: str | None) -> "Embedder":
+    model: Embedder = await asyncio.wrap_future(_load("embeddings", "Embedder", name, device))
+    return model

@@ -1,0 +1,1 @@
+"""The engine, and the public classes that are presets over it."""

@@ -1,0 +1,93 @@
+"""The one path that every prompt takes: collect, score, hand over."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from langchain_core.messages import BaseMessage
+
+from uqlm_like.collect.collector import Collector
+from uqlm_like.collect.draft import Draft, Plan
+from uqlm_like.collect.generation import check_abilities
+from uqlm_like.concurrency import as_finished
+from uqlm_like.errors import InputError
+from uqlm_like.evidence import LOGPROB_NEEDS, Evidence
+from uqlm_like.llm.client import Endpoint
+from uqlm_like.llm.prompts import open_evidence
+from uqlm_like.row import Row
+from uqlm_like.scorers.scoring import Scoring
+
+# Enough rows in hand to fill the batches of local models.
+_FEWEST_ROWS_IN_HAND = 64
+_LONGEST_WAIT_FOR_FIRST_ROW = 15.0
+
+
+class Outcome(NamedTuple):
+    row: Row
+    message: BaseMessage | None
+    """The greedy answer as the model returned it, if it was fetched in this run."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that is fixed for one call of a quantifier."""
+
+    collector: Collector
+    endpoints: list[Endpoint]
+    plan: Plan
+    scoring: Scoring
+    max_concurrency: int
+
+    async def prepare(self) -> None:
+        """Raise now what would otherwise fail after requests were paid for."""
+        if self.endpoints and self.plan.generates:
+            check_abilities(self.endpoints[0], self.plan)
+        await self.collector.load_models(self.plan)
+
+    async def score(self, index: int, evidence: Evidence) -> Outcome:
+        """Fetch what `evidence` lacks, and score it."""
+        draft = Draft(evidence, self._endpoints_for(evidence))
+        await self.collector.complete(draft, self.plan)
+        return Outcome(self._row(index, draft.evidence), draft.message)
+
+    async def rows(self, prompts: Iterable[Any] | AsyncIterable[Any]) -> AsyncGenerator[Row]:
+        """The rows of prompts, or of evidence to complete, as they finish."""
+        await self.prepare()
+        first_is_done = asyncio.Event()
+
+        async def work(index: int, prompt: Any) -> Row:
+            try:
+                evidence = prompt if isinstance(prompt, Evidence) else open_evidence(prompt)
+            except InputError as problem:  # a stream cannot be checked ahead
+                first_is_done.set()
+                return self._row(index, Evidence(prompt="", failures={"answer": str(problem)}))
+            # Until the model has shown that it gives logprobs, only one prompt is paid for.
+            if index and self._logprobs_are_in_doubt():
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(first_is_done.wait(), _LONGEST_WAIT_FOR_FIRST_ROW)
+                first_is_done.set()
+            outcome = await self.score(index, evidence)
+            first_is_done.set()
+            return outcome.row
+
+        window = max(_FEWEST_ROWS_IN_HAND, 2 * self.max_concurrency)
+        async with contextlib.aclosing(as_finished(work, prompts, window)) as finished:
+            async for row in finished:
+                yield row
+
+    def _logprobs_are_in_doubt(self) -> bool:
+        is_unknown = bool(self.endpoints) and self.endpoints[0].abilities.gives_logprobs is None
+        return is_unknown and self.plan.generates and bool(self.plan.needs & LOGPROB_NEEDS)
+
+    def _endpoints_for(self, evidence: Evidence) -> list[Endpoint]:
+        """More evidence about an answer comes from the fallback that gave it, if one did."""
+        same = [endpoint for endpoint in self.endpoints if endpoint.name == evidence.model]
+        return same if same and evidence.answer else self.endpoints
+
+    def _row(self, index: int, evidence: Evidence) -> Row:
+        scores, confidence, error = self.scoring(evidence)
+        return Row(
+            index=index, confidence=confidence, scores=scores, error=error, evidence=evidence
+        )

@@ -1,0 +1,100 @@
+"""Checking a caller's prompts and answers, and turning them into evidence."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from uqlm_like.errors import InputError, describe
+from uqlm_like.evidence import Evidence, Generation
+from uqlm_like.llm.answers import read_message
+from uqlm_like.llm.prompts import in_order, is_one_prompt, open_evidence
+
+
+def _each_row(build: Callable[..., Evidence], *columns: Iterable[Any]) -> list[Evidence]:
+    rows = []
+    for index, cells in enumerate(zip(*columns, strict=True)):
+        try:
+            rows.append(build(*cells))
+        except InputError as problem:
+            raise InputError(f"Row {index} cannot be used: {problem}.") from problem
+    return rows
+
+
+def each_prompt(prompts: Any) -> Iterable[Any]:
+    return [prompts] if is_one_prompt(prompts) else in_order(prompts, "prompts")
+
+
+def from_prompts(prompts: Any) -> list[Evidence]:
+    """One bad prompt stops the call, before anything is paid for."""
+    return _each_row(open_evidence, each_prompt(prompts))
+
+
+def from_answers(
+    prompts: Any, responses: Any, samples: Any, logprobs: Any, sample_logprobs: Any
+) -> list[Evidence]:
+    """Evidence from the arguments of `score`."""
+    if isinstance(responses, str | BaseMessage):
+        responses = [responses]
+        if isinstance(samples, list | tuple) and all(
+            isinstance(s, str | BaseMessage) for s in samples
+        ):
+            samples = [samples]
+    responses = list(in_order(responses, "responses"))
+
+    def column(name: str, values: Any) -> list[Any]:
+        cells = [None] * len(responses) if values is None else list(in_order(values, name))
+        if len(cells) != len(responses):
+            raise InputError(f"There are {len(responses)} responses but {len(cells)} {name}.")
+        return cells
+
+    return _each_row(
+        given_evidence,
+        column("prompts", None if prompts is None else each_prompt(prompts)),
+        responses,
+        column("sampled_responses", samples),
+        column("logprobs_results", logprobs),
+        column("sampled_logprobs_results", sample_logprobs),
+    )
+
+
+def given_evidence(
+    prompt: Any, response: Any, samples: Any, logprobs: Any = None, sample_logprobs: Any = None
+) -> Evidence:
+    """The evidence of one row whose answer the caller already has."""
+    samples = [] if _is_missing(samples) else list(in_order(samples, "its sampled_responses"))
+    sample_logprobs = (
+        [None] * len(samples) if _is_missing(sample_logprobs) else list(sample_logprobs)
+    )
+    if len(sample_logprobs) != len(samples):
+        raise InputError(f"it has {len(samples)} samples but logprobs for {len(sample_logprobs)}")
+    has_prompt = not _is_missing(prompt) and not (isinstance(prompt, str) and not prompt.strip())
+    return (open_evidence(prompt) if has_prompt else Evidence(prompt="")).replace(
+        answer=_generation(response, logprobs),
+        samples=tuple(map(_generation, samples, sample_logprobs)),
+    )
+
+
+def _is_missing(value: object) -> bool:
+    is_nan = isinstance(value, float) and math.isnan(value)
+    return value is None or is_nan or type(value).__name__ == "NAType"
+
+
+def _generation(answer: Any, logprobs: Any) -> Generation:
+    if _is_missing(answer):
+        return Generation(text="")
+    if not isinstance(answer, BaseMessage):
+        if not isinstance(answer, str | int | float) and not hasattr(answer, "item"):
+            raise InputError(f"an answer is a string or a message, not {answer!r:.60}")
+        answer = AIMessage.model_construct(content=str(answer))
+    if not _is_missing(logprobs):
+        details = {**answer.response_metadata, "logprobs": logprobs}
+        answer = answer.model_copy(update={"response_metadata": details})
+    try:
+        return read_message(answer)
+    except (TypeError, AttributeError) as error:
+        raise InputError(
+            "logprobs are a list with a dictionary {'token': ..., 'logprob': ...} for each token "
+            f"({describe(error)})"
+        ) from error

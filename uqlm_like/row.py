@@ -1,0 +1,123 @@
+"""One prompt's outcome."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from uqlm_like.evidence import Evidence, Record
+from uqlm_like.scorers.base import LEADING_COLUMNS, TRAILING_COLUMNS
+from uqlm_like.scorers.semantic import EntropyForm, entropy_form
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """Samples that say the same thing."""
+
+    members: tuple[str, ...]
+    share: float
+    has_answer: bool
+    """Whether the greedy answer means this too."""
+
+    @property
+    def text(self) -> str:
+        """The commonest wording."""
+        return max(self.members, key=self.members.count)
+
+
+class Row(Record):
+    """The answer to one prompt, its scores, and the evidence behind them."""
+
+    index: int
+    """The prompt's position in the run's input."""
+    confidence: float
+    """In [0, 1], higher is surer. NaN where it could not be computed."""
+    scores: dict[str, float]
+    error: str | None
+    """Why a score is NaN."""
+    evidence: Evidence
+
+    @property
+    def prompt(self) -> str:
+        return self.evidence.prompt
+
+    @property
+    def response(self) -> str | None:
+        """The greedy answer; None if its request failed."""
+        return self.evidence.answer.text if self.evidence.answer else None
+
+    @property
+    def sampled_responses(self) -> list[str]:
+        return [sample.text for sample in self.evidence.samples]
+
+    @property
+    def num_samples(self) -> int:
+        return len(self.evidence.samples)
+
+    @property
+    def input_tokens(self) -> int:
+        return self.evidence.usage.input_tokens
+
+    @property
+    def output_tokens(self) -> int:
+        return self.evidence.usage.output_tokens
+
+    @property
+    def truncated(self) -> bool:
+        """Whether the greedy answer was cut off by a token limit."""
+        return self.evidence.answer is not None and self.evidence.answer.truncated
+
+    @property
+    def greedy(self) -> bool | None:
+        """False when the model would not take temperature 0; None for an answer that was given."""
+        return self.evidence.greedy
+
+    @property
+    def semantic_entropy_form(self) -> EntropyForm | None:
+        """Whether likelihoods or counts weigh this row's clusters; None without clusters."""
+        return entropy_form(self.evidence) if self.evidence.clusters else None
+
+    @property
+    def meanings(self) -> list[Meaning]:
+        """The samples by meaning, largest first; by wording where no scorer clustered them."""
+        evidence = self.evidence
+        labels: tuple[object, ...]
+        own: object
+        if evidence.clusters:
+            labels, own = evidence.clusters.of_samples, evidence.clusters.of_answer
+        else:
+            labels = tuple(sample.identity for sample in evidence.samples)
+            own = evidence.answer.identity if evidence.answer else None
+        groups: dict[object, list[str]] = {}
+        for label, sample in zip(labels, evidence.samples, strict=True):
+            groups.setdefault(label, []).append(sample.text)
+        meanings = [
+            Meaning(tuple(texts), len(texts) / len(labels), label == own)
+            for label, texts in groups.items()
+        ]
+        return sorted(meanings, key=lambda meaning: (-meaning.share, not meaning.has_answer))
+
+    @property
+    def majority_response(self) -> str | None:
+        """A sample with the commonest meaning. `confidence` is not about this one."""
+        return next((meaning.text for meaning in self.meanings), None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The columns of `UQResult.to_df()`."""
+        return {
+            **{name: getattr(self, name) for name in LEADING_COLUMNS},
+            **self.scores,
+            **{name: getattr(self, name) for name in TRAILING_COLUMNS},
+        }
+
+    def __eq__(self, other: object) -> bool:
+        # Through JSON, so that a row with NaN in it equals its own copy.
+        return isinstance(other, Row) and self.model_dump_json() == other.model_dump_json()
+
+    def __hash__(self) -> int:
+        return hash((self.index, self.prompt, self.response))
+
+    def __repr__(self) -> str:
+        error = f", error={self.error!r}" if self.error else ""
+        texts = f"prompt={self.prompt[:80]!r}, response={self.response!r}"
+        return f"Row({texts}, confidence={self.confidence:.3f}{error})"
+
+    __str__ = __repr__

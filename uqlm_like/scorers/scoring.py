@@ -1,0 +1,107 @@
+"""Applying scorers to evidence, and combining their scores into one confidence."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from uqlm_like.errors import InputError, Unscorable, describe, unknown_name
+from uqlm_like.evidence import Evidence
+from uqlm_like.scorers.base import Scorer, get_scorer
+from uqlm_like.scorers.token import sequence_probability, unnormalized_sequence_probability
+
+
+class Scored(NamedTuple):
+    scores: dict[str, float]
+    confidence: float
+    error: str | None
+
+
+class Combiner(Protocol):
+    """Makes the confidence from some of the scores."""
+
+    @property
+    def inputs(self) -> Sequence[Scorer]:
+        """The scorers that it reads. None of their scores is NaN when it is called."""
+        ...
+
+    def __call__(self, scores: Mapping[str, float], evidence: Evidence) -> float: ...
+
+
+@dataclass(frozen=True)
+class WeightedMean:
+    """The weighted mean of the scorers' own maps to [0, 1]."""
+
+    inputs: Sequence[Scorer]
+    weights: Sequence[float]
+
+    @classmethod
+    def of(
+        cls, scorers: Sequence[Scorer], weights: Iterable[float] | Mapping[str, float] | None = None
+    ) -> "WeightedMean":
+        names = [scorer.name for scorer in scorers]
+        if isinstance(weights, Mapping):
+            for name in weights:
+                if name not in names:
+                    raise unknown_name("scorer in `weights`", name, names)
+            weights = [weights[name] for name in names if name in weights]
+        given = [1.0] * len(names) if weights is None else [float(weight) for weight in weights]
+        if len(given) != len(names):
+            raise InputError(f"There are {len(given)} weights for {len(names)} scorers: {names}.")
+        if not all(0 <= weight < math.inf for weight in given) or not any(given):
+            raise InputError(f"Weights must be finite, at least 0 and not all 0, but are {given}.")
+        used = [index for index, weight in enumerate(given) if weight]
+        return cls([scorers[i] for i in used], [given[i] / math.fsum(given) for i in used])
+
+    def __call__(self, scores: Mapping[str, float], evidence: Evidence) -> float:
+        parts = []
+        for scorer, weight in zip(self.inputs, self.weights, strict=True):
+            try:
+                parts.append(weight * scorer.confidence(scores[scorer.name], evidence))
+            except Unscorable as reason:
+                raise Unscorable(f"{scorer.name}: {reason}") from reason
+        return min(1.0, math.fsum(parts))
+
+
+def choose_scorers(
+    names: Iterable[str | Scorer] | str | Scorer, *, length_normalize: bool
+) -> list[Scorer]:
+    """The scorers that a caller asked for."""
+    chosen = [get_scorer(name) for name in ([names] if isinstance(names, str | Scorer) else names)]
+    columns = [scorer.name for scorer in chosen]
+    if not chosen:
+        raise InputError("`scorers` is empty. Leave it out to get the defaults.")
+    if repeated := {name for name in columns if columns.count(name) > 1}:
+        raise InputError(f"`scorers` lists {min(repeated)!r} more than once.")
+    if length_normalize:
+        return chosen
+    return [unnormalized_sequence_probability if s is sequence_probability else s for s in chosen]
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """The scorers whose columns a result gets, and the way to its confidence."""
+
+    scorers: Sequence[Scorer]
+    combiner: Combiner
+
+    def __call__(self, evidence: Evidence) -> Scored:
+        """Never raises: what cannot be computed is NaN, and `error` says why."""
+        failed: dict[str, list[str]] = {}
+
+        def attempt(name: str, compute: Callable[[Evidence], float]) -> float:
+            try:
+                return compute(evidence)
+            except Exception as error:  # a user's scorer must not cost the run its evidence
+                failed.setdefault(describe(error), []).append(name)
+                return math.nan
+
+        scores = {scorer.name: attempt(scorer.name, scorer) for scorer in self.scorers}
+        confidence = math.nan
+        if not any(math.isnan(scores[scorer.name]) for scorer in self.combiner.inputs):
+            confidence = attempt("confidence", lambda evidence: self.combiner(scores, evidence))
+        reasons = [
+            reason if names == list(scores) else f"{', '.join(names)}: {reason}"
+            for reason, names in failed.items()
+        ]
+        return Scored(scores, confidence, "; ".join(reasons) or None)

@@ -1,0 +1,71 @@
+"""The options of a quantifier that are plain data."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from uqlm_like.errors import InputError
+from uqlm_like.evidence import Evidence, Need, Record
+
+DEFAULT_NLI_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+_DEPENDENT = {
+    "nli_model_name": (Need.CLUSTERS, Need.RELATIONS),
+    "sentence_transformer": (Need.SIMILARITIES,),
+    "p_true_examples": (Need.P_TRUE,),
+}
+
+
+class Checked(Record):
+    """Options that come from a caller."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        """Like the constructor, with an error that names the option in one line."""
+        try:
+            return cls(**values)
+        except ValidationError as invalid:
+            first = invalid.errors()[0]
+            option = ".".join(map(str, first["loc"]))
+            raise InputError(
+                f"`{option}` cannot be {first['input']!r:.80}. {first['msg']}."
+            ) from None
+
+
+class PTrueExample(Record):
+    """A labelled case that the model sees before it judges an answer for `p_true`."""
+
+    question: str
+    samples: tuple[str, ...]
+    answer: str
+    correct: bool
+
+
+class Settings(Checked):
+    """The options that affect scores. They are saved with whatever depends on them."""
+
+    system_prompt: str | None
+    sampling_temperature: float = Field(gt=0)
+    length_normalize: bool
+    top_k_logprobs: int = Field(ge=2, le=100)
+    nli_model_name: str = Field(min_length=1)
+    sentence_transformer: str = Field(min_length=1)
+    p_true_examples: tuple[PTrueExample, ...]
+
+    def reuse(self, evidence: list[Evidence], earlier: Mapping[str, Any]) -> list[Evidence]:
+        """`evidence` without the pieces that were worked out under other settings than these."""
+        own = self.model_dump(mode="json")
+        changed = [name for name in own if earlier.get(name, own[name]) != own[name]]
+        stale = {str(need): None for name in changed for need in _DEPENDENT.get(name, ())}
+        return [row.replace(**stale) for row in evidence] if stale else evidence
+
+
+class Limits(Checked):
+    """The options that affect how fast a model is called."""
+
+    max_concurrency: int = Field(ge=1)
+    max_calls_per_min: float | None = Field(gt=0)
+    timeout: float | None = Field(gt=0)

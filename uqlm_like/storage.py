@@ -1,0 +1,48 @@
+"""Writing files so that a failure loses nothing, and checking what a file says it is."""
+
+import contextlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from uqlm_like.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only once it is whole."""
+    target = Path(path).expanduser().resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = target.with_name(f".{uuid.uuid4().hex[:12]}.unfinished{target.suffix}")
+    try:
+        yield unfinished
+        with unfinished.open("r+b") as file:
+            os.fsync(file.fileno())
+        with contextlib.suppress(FileNotFoundError):
+            unfinished.chmod(target.stat().st_mode)
+        unfinished.replace(target)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def read_versioned(text: str | bytes, kind: str, newest: int, path: PathLike) -> dict[str, Any]:
+    """The JSON object in `text`, once its `format` is `kind` and its `version` one that we know."""
+    try:
+        content = json.loads(text)
+    except ValueError:
+        content = None
+    if not isinstance(content, dict) or content.get("format") != kind:
+        found = content.get("format") if isinstance(content, dict) else None
+        actual = f"; it is a {found} file" if found else ""
+        raise InputError(f"{path} is not a whole {kind} file{actual}.")
+    if content.get("version") not in range(1, newest + 1):
+        raise InputError(
+            f"{path} has format version {content.get('version')}, and this release reads up to "
+            f"{newest}. Upgrade uqlm_like to open it."
+        )
+    return content
