@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from uqlm_like.errors import UQError as UQError
     from uqlm_like.evidence import Evidence as Evidence
     from uqlm_like.evidence import Need as Need
+    from uqlm_like.guardrail import Guardrail as Guardrail
+    from uqlm_like.learn.thresholds import Certificate as Certificate
+    from uqlm_like.learn.thresholds import certify_threshold as certify_threshold
+    from uqlm_like.learn.thresholds import tune_threshold as tune_threshold
     from uqlm_like.local.chat import LocalChatModel as LocalChatModel
     from uqlm_like.quantifiers.ensemble import EnsembleUQ as EnsembleUQ
     from uqlm_like.quantifiers.presets import BlackBoxUQ as BlackBoxUQ
@@ -24,8 +28,10 @@ __version__ = "0.1.0"
 # Each name is imported when it is first used, so that nobody waits for parts they leave alone.
 _HOME_OF = {
     "BlackBoxUQ": "quantifiers.presets",
+    "Certificate": "learn.thresholds",
     "EnsembleUQ": "quantifiers.ensemble",
     "Evidence": "evidence",
+    "Guardrail": "guardrail",
     "InputError": "errors",
     "LocalChatModel": "local.chat",
     "ModelUnavailableError": "errors",
@@ -36,7 +42,9 @@ _HOME_OF = {
     "UQResult": "result",
     "Unscorable": "errors",
     "WhiteBoxUQ": "quantifiers.presets",
+    "certify_threshold": "learn.thresholds",
     "scorer": "scorers",
+    "tune_threshold": "learn.thresholds",
 }
 __all__ = list(_HOME_OF)
 

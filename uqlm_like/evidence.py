@@ -151,6 +151,8 @@ class Evidence(Record):
     greedy: bool | None = None
     """False when the model would not take temperature 0; None for an answer that was given."""
     samples: tuple[Generation, ...] = ()
+    samples_asked: int = 0
+    """Failed ones included, so that later samples never repeat an earlier one's seed."""
     clusters: Clusters | None = None
     relations: tuple[tuple[Relation, Relation], ...] | None = None
     """For each sample: sample to answer, and answer to sample."""

@@ -84,7 +84,9 @@ class Collector:
         }
         for need in needs:
             try:
-                draft.update(**{str(need): await sources[need](draft, plan)})
+                spent = draft.bill.usage
+                piece = {str(need): await sources[need](draft, plan)}
+                (draft.update if draft.bill.usage is spent else draft.keep)(**piece)
             except Unscorable as failure:
                 draft.record(need, failure)
             except UQError:

@@ -1,5 +1,6 @@
 """One prompt's evidence while it is being collected, and the plan that it is collected to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,18 +38,24 @@ class Draft:
     evidence: Evidence
     endpoints: list[Endpoint]
     """The model that answers this prompt, then the fallbacks that are left."""
+    on_paid: Callable[[Evidence], None] | None = None
+    """Hears of each change that cost a request, so that a checkpoint can keep it."""
     bill: Bill = field(default_factory=Bill)
     message: BaseMessage | None = None
     """The greedy answer as the model returned it."""
-    samples_asked: int = 0
     meanings: Meanings | None = None
 
     def __post_init__(self) -> None:
         self.bill.usage = self.evidence.usage
-        self.samples_asked = len(self.evidence.samples)
 
     def update(self, **changes: Any) -> None:
         self.evidence = self.evidence.replace(**changes, usage=self.bill.usage)
+
+    def keep(self, **changes: Any) -> None:
+        """An update with something that cost a request."""
+        self.update(**changes)
+        if self.on_paid:
+            self.on_paid(self.evidence)
 
     def record(self, piece: str, failure: Unscorable | None) -> None:
         """Note why a piece of evidence is missing, or that it no longer is."""

@@ -50,7 +50,7 @@ class Generator:
         before = draft.evidence
         draws = plan.tops_up or before.answer is None or Need.SAMPLES in before.failures
         wanted = plan.num_samples if draws else 0
-        if not draft.endpoints or (before.answer is not None and wanted <= draft.samples_asked):
+        if not draft.endpoints or (before.answer is not None and wanted <= len(before.samples)):
             return
         messages = self.messages(before)
         if sum(len(message.text) for message in messages) > MOST_PROMPT_CHARACTERS:
@@ -69,17 +69,20 @@ class Generator:
             else:
                 if not (fallbacks and before.answer is None and _falls_back(endpoint, failure)):
                     break
-            draft.endpoints, draft.message, draft.samples_asked = fallbacks, None, 0
-            draft.update(answer=None, samples=(), failures={})
+            draft.endpoints, draft.message = fallbacks, None
+            draft.update(answer=None, samples=(), samples_asked=0, failures={})
 
     async def _attempt(
         self, draft: Draft, plan: Plan, messages: list[BaseMessage], wanted: int
     ) -> Unscorable | None:
         """Returns the failure, if any, that left the row without an answer or without samples."""
+        draft.update(
+            model=draft.evidence.model if draft.evidence.answer else draft.endpoints[0].name
+        )
         steps = []
         if draft.evidence.answer is None:
             steps.append(self._answer(draft, plan, messages))
-        if wanted > draft.samples_asked:
+        if wanted > len(draft.evidence.samples):
             steps.append(self._samples(draft, plan, messages, wanted))
         failures = await together(*steps)
         return next(filter(None, failures), None)
@@ -94,15 +97,14 @@ class Generator:
             top_logprobs=self.settings.top_k_logprobs if plan.asks(Need.TOP_LOGPROBS) else 0,
             hidden_state=plan.asks(Need.HIDDEN_STATE),
         )
-        draft.update(model=endpoint.name)
         try:
             reply = await endpoint.answer(messages, ask, draft.bill)
         except Unscorable as failure:
             draft.record("answer", failure)
             return failure
         draft.message = reply.message
-        draft.update(answer=reply.generation, greedy=reply.greedy)
         draft.record("answer", None)
+        draft.keep(answer=reply.generation, greedy=reply.greedy)
         if ask.logprobs and calls_tools(reply.message):
             draft.record(Need.LOGPROBS, Unscorable("a tool call comes without token probabilities"))
         check_abilities(endpoint, plan)
@@ -111,25 +113,30 @@ class Generator:
     async def _samples(
         self, draft: Draft, plan: Plan, messages: list[BaseMessage], wanted: int
     ) -> Unscorable | None:
-        endpoint = draft.endpoints[0]
+        endpoint, earlier = draft.endpoints[0], draft.evidence.samples
+        first = max(draft.evidence.samples_asked, len(earlier))
         ask = Ask(
             temperature=self.settings.sampling_temperature,
-            n=wanted - draft.samples_asked,
+            n=wanted - len(earlier),
             logprobs=plan.asks(Need.SAMPLE_LOGPROBS),
-            first_sample=draft.samples_asked,
+            first_sample=first,
             purpose="sample",
         )
-        draft.samples_asked = wanted
+        draft.update(samples_asked=first + ask.n)
         drawn: dict[int, Generation] = {}
+
+        def keep(samples: dict[int, Generation]) -> None:
+            drawn.update(samples)
+            in_order = [*earlier, *(drawn[number] for number in sorted(drawn))]
+            draft.evidence = draft.evidence.with_samples(in_order)
+            draft.keep()
+
         failure = None
         try:
-            await endpoint.sample(messages, ask, draft.bill, drawn)
+            await endpoint.sample(messages, ask, draft.bill, keep)
         except Unscorable as error:
             failure = error
         draft.record(Need.SAMPLES, failure)
-        if drawn:
-            samples = (*draft.evidence.samples, *(drawn[number] for number in sorted(drawn)))
-            draft.evidence = draft.evidence.with_samples(samples)
         check_abilities(endpoint, plan)
         return None if draft.evidence.samples else failure
 

@@ -112,7 +112,7 @@ async def ask_p_true(
     )
     replies: dict[int, Generation] = {}
     try:
-        await endpoint.sample(messages, ask, draft.bill, replies)
+        await endpoint.sample(messages, ask, draft.bill, replies.update)
     except RequestFailed:
         if not replies:
             raise

@@ -147,11 +147,15 @@ class Endpoint:
         return (await self._negotiate(messages, ask, bill))[0]
 
     async def sample(
-        self, messages: list[BaseMessage], ask: Ask, bill: Bill, into: dict[int, Generation]
+        self,
+        messages: list[BaseMessage],
+        ask: Ask,
+        bill: Bill,
+        keep: Callable[[dict[int, Generation]], None],
     ) -> None:
-        """Put `ask.n` samples `into` their numbered places, in as few requests as the model allows.
+        """Draw `ask.n` samples in as few requests as the model allows.
 
-        If some cannot be had, the others are still there when `RequestFailed` is raised.
+        `keep` gets each request's samples by number, so they survive a later `RequestFailed`.
         """
         first, end = ask.first_sample or 0, (ask.first_sample or 0) + ask.n
         step = self.abilities.most_choices
@@ -161,10 +165,10 @@ class Endpoint:
             try:
                 part = replace(ask, first_sample=start, n=count)
                 replies = (await self._negotiate(messages, part, bill))[:count]
-                into.update(enumerate((reply.generation for reply in replies), start))
+                keep(dict(enumerate((reply.generation for reply in replies), start)))
                 if len(replies) < count:
                     rest = replace(ask, first_sample=start + len(replies), n=count - len(replies))
-                    await self.sample(messages, rest, bill, into)
+                    await self.sample(messages, rest, bill, keep)
             except RequestFailed as failure:
                 failures.append(failure)
 

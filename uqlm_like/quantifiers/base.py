@@ -14,6 +14,7 @@ from uqlm_like.collect.meaning import Comparer
 from uqlm_like.concurrency import sync_form
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import WHITE_BOX_NEEDS, Evidence, Need
+from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.llm.answers import Postprocessor
 from uqlm_like.llm.client import Client
 from uqlm_like.llm.prompts import Prompt
@@ -32,6 +33,7 @@ from uqlm_like.settings import (
     PTrueExample,
     Settings,
 )
+from uqlm_like.storage import PathLike
 
 if TYPE_CHECKING:
     from langchain_core.runnables import Runnable, RunnableConfig
@@ -73,6 +75,8 @@ class Quantifier:
 
     default_scorers: ClassVar[Sequence[str]]
     white_box: ClassVar[bool] = True
+    threshold: float | Certificate | None = None
+    """The threshold that a fitted ensemble was tuned or saved with."""
 
     def __init__(
         self,
@@ -141,6 +145,7 @@ class Quantifier:
         *,
         config: RunnableConfig | None = None,
         on_row: OnRow | None = None,
+        checkpoint: PathLike | None = None,
     ) -> UQResult:
         """Answer each prompt, and score the answer.
 
@@ -153,10 +158,11 @@ class Quantifier:
             show_progress_bars: By default, on long work in a terminal or a notebook.
             config: LangChain's callbacks, tags and configurable values, for every request.
             on_row: Called with each row as it finishes.
+            checkpoint: A file that keeps what was paid for. The same call carries on from it.
         """
         evidence = inputs.from_prompts(prompts)
         run = self.start(num_responses, config=config)
-        return await self._finish(run, evidence, show_progress_bars, on_row)
+        return await self._finish(run, evidence, show_progress_bars, on_row, checkpoint)
 
     async def score(
         self,
@@ -170,6 +176,7 @@ class Quantifier:
         show_progress_bars: bool | None = None,
         config: RunnableConfig | None = None,
         on_row: OnRow | None = None,
+        checkpoint: PathLike | None = None,
     ) -> UQResult:
         """Score answers that you already have, as strings or messages.
 
@@ -182,7 +189,7 @@ class Quantifier:
             prompts, responses, sampled_responses, logprobs_results, sampled_logprobs_results
         )
         run = self._start_on(evidence, num_responses, config)
-        return await self._finish(run, evidence, show_progress_bars, on_row)
+        return await self._finish(run, evidence, show_progress_bars, on_row, checkpoint)
 
     async def rescore(
         self,
@@ -204,7 +211,7 @@ class Quantifier:
             evidence = self.settings.reuse(evidence, result.metadata.get("settings", {}))
         run = self._start_on(evidence, num_responses, config)
         kept = [item.scores if isinstance(item, Row) else {} for item in earlier]
-        return await self._finish(run, evidence, show_progress_bars, on_row, kept)
+        return await self._finish(run, evidence, show_progress_bars, on_row, None, kept)
 
     generate_and_score_sync = sync_form(generate_and_score)
     score_sync = sync_form(score)
@@ -254,6 +261,8 @@ class Quantifier:
         self,
         num_responses: int | None = None,
         *,
+        adaptive: bool = False,
+        threshold: float | Certificate | None = None,
         config: RunnableConfig | None = None,
         llm: ChatModel | None = None,
         options: Mapping[str, Any] | None = None,
@@ -322,14 +331,21 @@ class Quantifier:
         evidence: list[Evidence],
         show_progress: bool | None,
         on_row: OnRow | None,
+        checkpoint: PathLike | None,
         earlier_scores: Sequence[Mapping[str, float]] = (),
     ) -> UQResult:
         finished: list[Row] = []
         if not evidence:
             return self._result(finished)
+        if checkpoint is None:
+            source = run.rows(evidence)
+        else:
+            from uqlm_like.quantifiers.checkpoint import checkpointed_rows
+
+            source = checkpointed_rows(self, run, evidence, checkpoint)
         try:
             with progress_bar(len(evidence), show_progress) as bar:
-                async with contextlib.aclosing(run.rows(evidence)) as rows:
+                async with contextlib.aclosing(source) as rows:
                     async for row in rows:
                         if earlier_scores:
                             row = row.replace(scores={**earlier_scores[row.index], **row.scores})

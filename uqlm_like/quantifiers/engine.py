@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, AsyncIterable, Iterable
+import functools
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -39,6 +40,8 @@ class Run:
     plan: Plan
     scoring: Scoring
     max_concurrency: int
+    on_paid: Callable[[int, Evidence], None] | None = None
+    """Hears a row's index and evidence after each request that was answered."""
 
     async def prepare(self) -> None:
         """Raise now what would otherwise fail after requests were paid for."""
@@ -48,7 +51,8 @@ class Run:
 
     async def score(self, index: int, evidence: Evidence) -> Outcome:
         """Fetch what `evidence` lacks, and score it."""
-        draft = Draft(evidence, self._endpoints_for(evidence))
+        on_paid = self.on_paid and functools.partial(self.on_paid, index)
+        draft = Draft(evidence, self._endpoints_for(evidence), on_paid)
         await self.collector.complete(draft, self.plan)
         return Outcome(self._row(index, draft.evidence), draft.message)
 

@@ -1,0 +1,1 @@
+"""Learning from labels: features, the probe, the combiner, calibration and thresholds."""

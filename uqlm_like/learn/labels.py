@@ -1,0 +1,33 @@
+"""Checking the labels and scores that a caller hands in."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from uqlm_like.errors import InputError
+from uqlm_like.llm.prompts import in_order
+from uqlm_like.result import UQResult
+
+
+def as_labels(correct: Iterable[Any], rows: int) -> list[bool]:
+    """One bool a row. Strings are refused, as "False" would count as true."""
+    labels = list(in_order(correct, "correct"))
+    if len(labels) != rows:
+        raise InputError(f"There are {len(labels)} labels for {rows} rows.")
+    for index, label in enumerate(labels):
+        is_number = isinstance(label, int | float) or hasattr(label, "dtype")
+        if not is_number or label not in (0, 1):
+            raise InputError(f"Label {index} is {label!r}; labels are True and False, or 1 and 0.")
+    return [bool(label) for label in labels]
+
+
+def as_scores(scores: UQResult | Iterable[float | None]) -> list[float]:
+    """A result's confidences, or the numbers themselves, with NaN for None."""
+    if isinstance(scores, UQResult):
+        return [row.confidence for row in scores]
+    try:
+        return [math.nan if score is None else float(score) for score in in_order(scores, "scores")]
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Scores must be numbers. {error}.") from error
