@@ -1,0 +1,1 @@
+"""Scoring at scale: files of any size, and Ray."""

@@ -1,0 +1,125 @@
+"""CSV, TSV and plain lines."""
+
+import csv
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from uqlm_like.batch.source import (
+    HEADER_WITHIN,
+    Numbered,
+    Reading,
+    Source,
+    check_header,
+    find_header,
+    grid_source,
+    title_note,
+    width,
+)
+from uqlm_like.errors import InputError
+
+_DELIMITERS = ",;\t|"
+# With one column, no character in a line separates anything. No decoded text holds this one.
+_NO_DELIMITER = "\udfff"
+_LONGEST_CELL = 2**31 - 1
+
+
+def _top(reading: Reading) -> dict[str, list[Numbered]]:
+    """The first rows as each delimiter splits them, with the lines on which they start."""
+    csv.field_size_limit(_LONGEST_CELL)
+    with reading.open_text() as file:
+        head = list(itertools.islice(file, HEADER_WITHIN))
+    if head and "\0" in head[0]:
+        raise UnicodeError
+    tops: dict[str, list[Numbered]] = {}
+    for delimiter in _DELIMITERS:
+        reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
+        tops[delimiter], start = [], 1
+        for cells in reader:
+            tops[delimiter].append((start, cells))
+            start = reader.line_num + 1
+    return tops
+
+
+def delimited(reading: Reading) -> Source:
+    """The delimiter is the one under which the header shows an expected name."""
+    tops = _top(reading)
+    headers = {d: header for d, top in tops.items() if (header := find_header(reading, top))}
+    # Without one, the first row's names go into the message about the missing column.
+    headers = headers or {d: row for d, top in tops.items() for row in top[::-1] if width(row[1])}
+    if not headers:
+        return grid_source([], lambda: iter(()), "line")
+    delimiter = min(headers, key=lambda d: (headers[d][0], -len(headers[d][1])))
+    header = headers[delimiter]
+    start, is_single = header[0], len(header[1]) == 1
+    for top in tops.values() if is_single else [tops[delimiter]]:
+        if header in top:
+            check_header(reading, top, header, "line")
+    notes = title_note(tops[delimiter], header, "line")
+    if is_single:
+        delimiter = _NO_DELIMITER
+
+    def records(*, spaced: bool) -> Iterator[Numbered]:
+        with reading.open_text() as file:
+            yield from _records(itertools.islice(file, start - 1, None), start, delimiter, spaced)
+
+    # In "id, prompt" the space belongs to the comma.
+    later_names = [name for name in next(records(spaced=False))[1][1:] if name]
+    spaced = bool(later_names) and all(name.startswith(" ") for name in later_names)
+    names = next(records(spaced=spaced))[1]
+
+    def body() -> Iterator[Numbered]:
+        for number, cells in itertools.islice(records(spaced=spaced), 1, None):
+            if width(cells[len(names) :]):
+                raise InputError(
+                    f"line {number} has {len(cells)} cells, and the header has {len(names)}. "
+                    f"Put double quotes around a cell that contains {delimiter!r}."
+                )
+            yield number, [*cells, *[""] * (len(names) - len(cells))]
+
+    return grid_source(names, body, "line", notes)
+
+
+def _records(text: Iterable[str], number: int, delimiter: str, spaced: bool) -> Iterator[Numbered]:
+    taken: list[str] = []
+
+    def remembered() -> Iterator[str]:
+        for line in text:
+            taken.append(line)
+            yield line
+
+    reader = csv.reader(remembered(), delimiter=delimiter, skipinitialspace=spaced, strict=True)
+    while True:
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            # Where cells need no quotes, a line such as `"Emma" is by whom?` means what it says.
+            if len(taken) > 1 or delimiter not in ("\t", _NO_DELIMITER):
+                raise InputError(
+                    f"line {number} has a double quote that opens a cell and does not close it. "
+                    'Put quotes around the whole cell, and write "" for each quote inside.'
+                ) from None
+            cells = taken[0].rstrip("\r\n").split(delimiter)
+        yield number, cells
+        number += len(taken)
+        taken.clear()
+
+
+def lines(reading: Reading) -> Source:
+    """A prompt a line; or a table, as spreadsheets save one with tabs under this extension."""
+    top = [row for row in _top(reading)["\t"] if width(row[1])]
+    header = find_header(reading, top)
+    if header and len(header[1]) > 1:
+        return delimited(reading)
+    name, start = (header[1][0], header[0]) if header and header == top[0] else (None, 0)
+    column = name or reading.expect[0]
+
+    def rows() -> Iterator[tuple[int, dict[str, Any]]]:
+        with reading.open_text() as file:
+            for number, line in enumerate(file, 1):
+                if number > start and line.strip():
+                    yield number, {column: line.rstrip("\r\n")}
+
+    return Source(rows, "line", {column: column})

@@ -1,0 +1,145 @@
+"""Reading a table from a file, row by row. Every command that takes a file reads it here."""
+
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from uqlm_like.batch import read_json, read_text, read_typed
+from uqlm_like.batch.cells import read_list
+from uqlm_like.batch.source import Reading, Source, name_key
+from uqlm_like.errors import InputError, describe
+from uqlm_like.storage import PathLike
+
+__all__ = ["PROMPT_COLUMNS", "Table", "read_list", "read_table"]
+
+PROMPT_COLUMNS = ("prompt", "question", "prompts", "questions")
+_READERS: dict[str, Callable[[Reading], Source]] = {
+    ".csv": read_text.delimited,
+    ".tsv": read_text.delimited,
+    ".txt": read_text.lines,
+    ".jsonl": read_json.json_lines,
+    ".ndjson": read_json.json_lines,
+    ".json": read_json.json_document,
+    ".parquet": read_typed.parquet,
+    ".xlsx": read_typed.workbook,
+}
+
+
+class Table:
+    """The rows of a file that was found sound. Each loop over it reads the file again.
+
+    A row is a dictionary with every column. Text stays text, and a cell that is absent is None.
+    """
+
+    def __init__(self, reading: Reading, source: Source) -> None:
+        self.path = reading.path
+        self.notes = source.notes
+        """What was passed over, for the user to see."""
+        self.arrow_schema = source.arrow_schema
+        """The column types of a Parquet file."""
+        self._reading, self._source = reading, source
+        self.kinds: dict[str, set[type]] = {name: set() for name in source.headings}
+        """The types of each column's values, None aside."""
+        self._length = 0
+        for _, row in self._rows():
+            self._length += 1
+            for name, value in row.items():
+                kinds = self.kinds.setdefault(name, set())
+                if value is not None:
+                    kinds.add(type(value))
+        named = [name for name, heading in source.headings.items() if heading]
+        self.columns = tuple(
+            name
+            for name, kinds in self.kinds.items()
+            if kinds or name in named or name not in source.headings
+        )
+
+    def _rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        try:
+            yield from self._source.rows()
+        except _UNREADABLE as error:
+            raise _unreadable(self._reading, error) from error
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (row for _, row in self.located())
+
+    def located(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each row after its place in the file, such as "line 7", for messages."""
+        for number, row in self._rows():
+            yield f"{self._source.unit} {number}", {name: row.get(name) for name in self.columns}
+
+    def find(self, *names: str) -> str | None:
+        """The column for the first of `names` that there is, whatever its case or padding."""
+        headings = {name: self._source.headings.get(name, name) for name in self.columns}
+        for name in names:
+            alike = [c for c in headings if name_key(headings[c] or c) == name_key(name)]
+            found = [column for column in alike if headings[column] == name] or alike
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.path} has {len(found)} columns named {name!r}. Rename all but one."
+                )
+            if found:
+                return found[0]
+        return None
+
+    def require(self, *names: str, option: str) -> str:
+        """Like `find`, or an error that says which `option` names another column."""
+        if (column := self.find(*names)) is None:
+            listed = ", ".join(f"{name!r:.60}" for name in self.columns[:20]) or "none"
+            raise InputError(
+                f"{self.path} has no column {' or '.join(map(repr, names[:2]))}. Its columns are: "
+                f"{listed}. Name the right one with {option}, or add a header if there is none."
+            )
+        return column
+
+
+def read_table(
+    path: PathLike,
+    expect: Sequence[str] = PROMPT_COLUMNS,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Table:
+    """Open a file by its extension and check all of it, so that a fault shows before any work.
+
+    Args:
+        path: CSV, TSV, JSON Lines, JSON, Parquet, xlsx, or .txt with a prompt a line.
+        expect: Column names, any one of which marks the header below a title. The first
+            also names the column of a file that has only bare texts.
+        sheet: The sheet of a workbook. By default the one that has such a header.
+        encoding: Of a text file. By default UTF-8, with or without a byte-order mark.
+    """
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise InputError(f"{file} {'is not a file' if file.exists() else 'does not exist'}.")
+    if (reader := _READERS.get(file.suffix.lower())) is None:
+        raise InputError(
+            f"Cannot tell how to read {file} from its extension. Use one of {', '.join(_READERS)}."
+        )
+    if sheet is not None and reader is not read_typed.workbook:
+        raise InputError(f"--sheet is for xlsx files, and {file} is not one.")
+    reading = Reading(file, tuple(expect), sheet, encoding or "utf-8-sig")
+    try:
+        source = reader(reading)
+    except _UNREADABLE as error:
+        raise _unreadable(reading, error) from error
+    return Table(reading, source)
+
+
+# What the parsers raise on a damaged file. XML's errors are SyntaxErrors.
+_UNREADABLE = (ValueError, LookupError, SyntaxError, RecursionError, zipfile.BadZipFile)
+
+
+def _unreadable(reading: Reading, error: Exception) -> InputError:
+    if isinstance(error, InputError):
+        return InputError(f"{reading.path}: {error}")
+    if isinstance(error, UnicodeError):
+        return InputError(
+            f"{reading.path} is not {reading.encoding.removesuffix('-sig').upper()} text. Save it "
+            "as UTF-8, or name its encoding, such as --encoding cp1252 or --encoding utf-16."
+        )
+    return InputError(f"{reading.path} cannot be read as {reading.path.suffix}. {describe(error)}")

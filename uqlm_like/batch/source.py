@@ -1,0 +1,121 @@
+"""What the readers of all formats share: their request, their reply, and finding a header."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TextIO
+
+from uqlm_like.batch.cells import is_blank
+from uqlm_like.errors import InputError
+
+Cells = Sequence[Any]
+Numbered = tuple[int, Cells]
+
+HEADER_WITHIN = 50
+
+
+def name_key(name: object) -> str:
+    """Equal for names that differ only in case, padding, or spaces and hyphens for underscores."""
+    text = unicodedata.normalize("NFKC", str(name)).casefold()
+    visible = "".join(c for c in text if unicodedata.category(c) != "Cf")
+    return "_".join(visible.replace("-", " ").split())
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    """`name`, with a number after it if it is taken."""
+    taken, candidate, number = set(taken), name, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}_{number}"
+    return candidate
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What to read. The fields are `read_table`'s arguments."""
+
+    path: Path
+    expect: tuple[str, ...]
+    sheet: str | None
+    encoding: str
+
+    def open_text(self) -> TextIO:
+        return self.path.open(encoding=self.encoding, newline="")
+
+    def is_header(self, cells: Cells) -> bool:
+        return not set(map(name_key, self.expect)).isdisjoint(map(name_key, cells))
+
+
+@dataclass(frozen=True)
+class Source:
+    """An opened file."""
+
+    rows: Callable[[], Iterator[tuple[int, dict[str, Any]]]]
+    unit: str
+    """What the rows' numbers count."""
+    headings: dict[str, str] = field(default_factory=dict)
+    """The columns known ahead, each with its heading in the file, which may repeat or be empty."""
+    notes: tuple[str, ...] = ()
+    arrow_schema: Any = None
+
+
+def width(cells: Cells) -> int:
+    return sum(not is_blank(cell) for cell in cells)
+
+
+def find_header(reading: Reading, top: Sequence[Numbered]) -> Numbered | None:
+    """The first of a file's top rows that has an expected name."""
+    return next((row for row in top if reading.is_header(row[1])), None)
+
+
+def check_header(reading: Reading, top: Sequence[Numbered], header: Numbered, unit: str) -> None:
+    """Raise where a neighbour could as well be the header, since rows would be lost or misread."""
+    place, size = top.index(header), width(header[1])
+    rival = None
+    if size == 1:
+        below = next((row for row in top[place + 1 :] if width(row[1])), None)
+        if below and width(below[1]) > 1 and reading.is_header(below[1]):
+            rival = below
+    elif place and width(top[place - 1][1]) >= size:
+        rival = next(row for row in top if width(row[1]) >= size)
+    if rival:
+        first, second = sorted((rival[0], header[0]))
+        raise InputError(
+            f"the header could be {unit} {first} or {unit} {second}. Delete what is above the "
+            "header, or name one of its columns with --column."
+        )
+
+
+def title_note(top: Sequence[Numbered], header: Numbered, unit: str) -> tuple[str, ...]:
+    has_title = any(width(cells) for _, cells in top[: top.index(header)])
+    return (f"The header is {unit} {header[0]}; what is above it was passed over.",) * has_title
+
+
+def grid_source(
+    header: Cells, body: Callable[[], Iterator[Numbered]], unit: str, notes: tuple[str, ...] = ()
+) -> Source:
+    """Rows of cells under a header, without blank rows and repeats of the header."""
+    given = ["" if is_blank(cell) else str(cell) for cell in header]
+    headings: dict[str, str] = {}
+    for place, heading in enumerate(given, 1):
+        is_free = heading and heading not in headings
+        name = (
+            heading if is_free else unused_name(heading or f"column_{place}", [*given, *headings])
+        )
+        headings[name] = heading
+
+    def rows() -> Iterator[tuple[int, dict[str, Any]]]:
+        for number, cells in body():
+            if not width(cells) or (width(given) > 1 and list(cells) == list(header)):
+                continue
+            row = {
+                name: None if not heading and is_blank(cell) else cell
+                for (name, heading), cell in zip(headings.items(), cells, strict=False)
+            }
+            for place, cell in enumerate(cells[len(given) :], len(given) + 1):
+                if not is_blank(cell):
+                    row[unused_name(f"column_{place}", headings)] = cell
+            yield number, row
+
+    return Source(rows, unit, headings, notes)
