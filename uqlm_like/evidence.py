@@ -187,6 +187,24 @@ class Evidence(Record):
         cleared = {str(need): None for need in derived if need in Evidence.model_fields}
         return self.replace(samples=tuple(samples), **cleared)
 
+    def first_samples(self, count: int) -> "Evidence":
+        """The record as it would be with only the first `count` samples. P(True) is kept."""
+        if count >= len(self.samples):
+            return self
+        if count == 0:
+            return self.with_samples(())
+        clusters = self.clusters
+        if clusters:
+            kept = clusters.of_samples[:count]
+            own = clusters.of_answer if clusters.of_answer in kept else None
+            clusters = Clusters(of_samples=kept, of_answer=own)
+        return self.replace(
+            samples=self.samples[:count],
+            clusters=clusters,
+            relations=self.relations and self.relations[:count],
+            similarities=self.similarities and self.similarities[:count],
+        )
+
     def why_missing(self, need: Need) -> str:
         """The reason that `has(need)` is false."""
         base = _BUILT_ON.get(need)

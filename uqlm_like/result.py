@@ -1,7 +1,10 @@
 """`UQResult`: the rows of a run."""
 
+import heapq
+import itertools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -42,13 +45,66 @@ class UQResult(Sequence[Row]):
         return iter(self.rows)
 
     @overload
-    def __getitem__(self, position: int) -> Row: ...
+    def __getitem__(self, which: int) -> Row: ...
     @overload
-    def __getitem__(self, position: slice) -> "UQResult": ...
-    def __getitem__(self, position: int | slice) -> "Row | UQResult":
-        if isinstance(position, slice):
-            return UQResult(self.rows[position], self.scorers, self.metadata)
-        return self.rows[position]
+    def __getitem__(self, which: slice | Iterable[bool] | Iterable[int]) -> "UQResult": ...
+    def __getitem__(self, which: Any) -> "Row | UQResult":
+        """A row by position; or a result by slice, list of positions, or mask of booleans."""
+        if isinstance(which, slice):
+            return self._with(self.rows[which])
+        if isinstance(which, str):
+            raise InputError(
+                f"A result is indexed by position. For a column, use to_df()[{which!r}]."
+            )
+        if not isinstance(which, Iterable):
+            row: Row = self.rows[which]
+            return row
+        picks = which.tolist() if hasattr(which, "tolist") else list(which)
+        if not picks or not all(type(pick).__name__ == "bool" for pick in picks):
+            return self._with(self.rows[position] for position in picks)
+        if len(picks) != len(self):
+            raise InputError(f"The mask has {len(picks)} values for {len(self)} rows.")
+        return self._with(itertools.compress(self.rows, picks))
+
+    def _with(self, rows: Iterable[Row]) -> "UQResult":
+        return UQResult(rows, self.scorers, self.metadata)
+
+    def filter(self, keep: Callable[[Row], object]) -> "UQResult":
+        """The rows for which `keep(row)` is true."""
+        return self._with(row for row in self.rows if keep(row))
+
+    def least_confident(self, count: int = 10) -> "UQResult":
+        """The rows to look at first: unscored ones, then by rising confidence."""
+
+        def standing(row: Row) -> float:
+            return -1 if math.isnan(row.confidence) else row.confidence
+
+        return self._with(heapq.nsmallest(count, self.rows, key=standing))
+
+    @classmethod
+    def concat(cls, results: Iterable["UQResult"]) -> "UQResult":
+        """The rows of several results, which must have been collected with the same settings."""
+        parts = list(results)
+        filled = [part for part in parts if part] or parts
+        for part in filled:
+            for key in ("settings", "sampling", "white_box"):
+                if part.metadata.get(key) != filled[0].metadata.get(key):
+                    raise InputError(
+                        f"These results differ in their {key}, so their scores do not compare. "
+                        "To see them side by side, concatenate their to_df() tables."
+                    )
+        rows = (row for part in parts for row in part)
+        scorers = (name for part in parts for name in part.scorers)
+        return cls(rows, scorers, filled[0].metadata if filled else None)
+
+    def __add__(self, other: "UQResult") -> "UQResult":
+        return UQResult.concat([self, other]) if isinstance(other, UQResult) else NotImplemented
+
+    def attach_to(self, error: BaseException) -> None:
+        """Hand these rows to whoever catches `error`, as its `partial_result`."""
+        vars(error)["partial_result"] = self
+        if self:
+            error.add_note(f"{len(self)} finished rows are in this error's partial_result.")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, UQResult) and vars(self) == vars(other)

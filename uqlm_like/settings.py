@@ -55,10 +55,14 @@ class Settings(Checked):
     sentence_transformer: str = Field(min_length=1)
     p_true_examples: tuple[PTrueExample, ...]
 
+    def differences(self, earlier: Mapping[str, Any]) -> list[str]:
+        """The names of the settings that had other values in `earlier`, as a result keeps them."""
+        own = self.model_dump(mode="json")
+        return [name for name in own if earlier.get(name, own[name]) != own[name]]
+
     def reuse(self, evidence: list[Evidence], earlier: Mapping[str, Any]) -> list[Evidence]:
         """`evidence` without the pieces that were worked out under other settings than these."""
-        own = self.model_dump(mode="json")
-        changed = [name for name in own if earlier.get(name, own[name]) != own[name]]
+        changed = self.differences(earlier)
         stale = {str(need): None for name in changed for need in _DEPENDENT.get(name, ())}
         return [row.replace(**stale) for row in evidence] if stale else evidence
 

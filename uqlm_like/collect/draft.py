@@ -1,7 +1,7 @@
 """One prompt's evidence while it is being collected, and the plan that it is collected to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -26,6 +26,13 @@ class Plan:
     """False when the answers were given, and the model is at most asked about them."""
     tops_up: bool = True
     """Whether a row that already has its answer gets the samples that it lacks."""
+
+    rule: str = ""
+    """Says how adaptive sampling stops, for those who must notice a change."""
+
+    def for_round(self, num_samples: int) -> "Plan":
+        """One round of adaptive sampling. P(True) waits until the samples are complete."""
+        return replace(self, needs=self.needs - {Need.P_TRUE}, num_samples=num_samples)
 
     def asks(self, need: Need) -> bool:
         return need in self.needs or need in self.wants

@@ -1,12 +1,15 @@
 """Checking the labels and scores that a caller hands in."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from uqlm_like.errors import InputError
 from uqlm_like.llm.prompts import in_order
 from uqlm_like.result import UQResult
+
+FEWEST_ROWS = 20
+FEWEST_OF_A_CLASS = 5
 
 
 def as_labels(correct: Iterable[Any], rows: int) -> list[bool]:
@@ -31,3 +34,19 @@ def as_scores(scores: UQResult | Iterable[float | None]) -> list[float]:
         raise
     except (TypeError, ValueError) as error:
         raise InputError(f"Scores must be numbers. {error}.") from error
+
+
+def check_enough(labels: Sequence[bool], given: int) -> None:
+    """Raise unless these labels, the usable ones of `given`, can be learned from."""
+    usable = f" of {given} could be used" if len(labels) < given else " were given"
+    if len(labels) < FEWEST_ROWS:
+        raise InputError(
+            f"Too few labels: fitting takes at least {FEWEST_ROWS}, and {len(labels)}{usable}. "
+            "A few hundred are better."
+        )
+    right = sum(labels)
+    if min(right, len(labels) - right) < FEWEST_OF_A_CLASS:
+        raise InputError(
+            f"Fitting takes both classes, at least {FEWEST_OF_A_CLASS} right and as many wrong "
+            f"answers, but {right} are right and {len(labels) - right} wrong."
+        )

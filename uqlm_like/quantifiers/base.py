@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import operator
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
@@ -13,14 +12,17 @@ from uqlm_like.collect.draft import Plan
 from uqlm_like.collect.meaning import Comparer
 from uqlm_like.concurrency import sync_form
 from uqlm_like.errors import InputError
-from uqlm_like.evidence import WHITE_BOX_NEEDS, Evidence, Need
-from uqlm_like.learn.thresholds import Certificate
+from uqlm_like.evidence import WHITE_BOX_NEEDS, Evidence
+from uqlm_like.learn.posterior import Posterior
+from uqlm_like.learn.stopping import Adaptive, Goal, Rule
+from uqlm_like.learn.thresholds import Certificate, Sampling
 from uqlm_like.llm.answers import Postprocessor
 from uqlm_like.llm.client import Client
 from uqlm_like.llm.prompts import Prompt
 from uqlm_like.llm.wrappers import check_is_chat_model
 from uqlm_like.quantifiers import inputs
 from uqlm_like.quantifiers.engine import Run
+from uqlm_like.quantifiers.planning import MOST_SAMPLES, check_given, plan_for, sampling_for
 from uqlm_like.quantifiers.progress import progress_bar
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
@@ -40,16 +42,6 @@ if TYPE_CHECKING:
 
 ChatModel: TypeAlias = "Runnable[Any, Any]"
 OnRow = Callable[[Row], object]
-
-DEFAULT_SAMPLES = 5
-MOST_SAMPLES = 1000
-_ARGUMENT_FOR = {
-    Need.LOGPROBS: "logprobs_results",
-    Need.TOP_LOGPROBS: "logprobs_results with top_logprobs",
-    Need.HIDDEN_STATE: "responses as messages with hidden states",
-    Need.SAMPLES: "sampled_responses",
-    Need.SAMPLE_LOGPROBS: "sampled_logprobs_results",
-}
 
 
 class Quantifier:
@@ -74,7 +66,9 @@ class Quantifier:
     """
 
     default_scorers: ClassVar[Sequence[str]]
-    white_box: ClassVar[bool] = True
+    white_box = True
+    sampling = Sampling(num_responses=5)
+    """How a run samples unless it is told otherwise."""
     threshold: float | Certificate | None = None
     """The threshold that a fitted ensemble was tuned or saved with."""
 
@@ -127,6 +121,10 @@ class Quantifier:
                 f"{type(self).__name__} never asks for logprobs, and {', '.join(unfit)} cannot do "
                 "without. Use WhiteBoxUQ or EnsembleUQ."
             )
+        if any(scorer.name == "p_ik" for scorer in chosen):
+            raise InputError(
+                'p_ik is trained on labels. Use EnsembleUQ(scorers=["p_ik"]) and tune.'
+            )
         self.scoring = Scoring(chosen, WeightedMean.of(chosen))
 
     @property
@@ -143,6 +141,8 @@ class Quantifier:
         num_responses: int | None = None,
         show_progress_bars: bool | None = None,
         *,
+        adaptive: bool | None = None,
+        threshold: float | Certificate | None = None,
         config: RunnableConfig | None = None,
         on_row: OnRow | None = None,
         checkpoint: PathLike | None = None,
@@ -154,14 +154,17 @@ class Quantifier:
 
         Args:
             prompts: Strings, `PromptValue`s or lists of messages; or just one of these.
-            num_responses: Samples a prompt, where a scorer uses samples. 5 by default.
+            num_responses: Samples a prompt, where a scorer uses samples. By default 5, or as
+                many as a fitted ensemble was fitted on.
             show_progress_bars: By default, on long work in a terminal or a notebook.
+            adaptive: Make `num_responses` a ceiling, and draw samples only while they matter.
+            threshold: With `adaptive`, stop as soon as accepting or rejecting at it is settled.
             config: LangChain's callbacks, tags and configurable values, for every request.
             on_row: Called with each row as it finishes.
             checkpoint: A file that keeps what was paid for. The same call carries on from it.
         """
         evidence = inputs.from_prompts(prompts)
-        run = self.start(num_responses, config=config)
+        run = self.start(num_responses, adaptive=adaptive, threshold=threshold, config=config)
         return await self._finish(run, evidence, show_progress_bars, on_row, checkpoint)
 
     async def score(
@@ -188,7 +191,7 @@ class Quantifier:
         evidence = inputs.from_answers(
             prompts, responses, sampled_responses, logprobs_results, sampled_logprobs_results
         )
-        run = self._start_on(evidence, num_responses, config)
+        run = self.start_on(evidence, num_responses, config)
         return await self._finish(run, evidence, show_progress_bars, on_row, checkpoint)
 
     async def rescore(
@@ -207,9 +210,16 @@ class Quantifier:
         """
         earlier = list(result)
         evidence = [item.evidence if isinstance(item, Row) else item for item in earlier]
-        if isinstance(result, UQResult):
-            evidence = self.settings.reuse(evidence, result.metadata.get("settings", {}))
-        run = self._start_on(evidence, num_responses, config)
+        metadata = result.metadata if isinstance(result, UQResult) else {}
+        evidence = self.settings.reuse(evidence, metadata.get("settings", {}))
+        sampling = metadata.get("sampling", {})
+        if sampling.get("adaptive") and num_responses is None:
+            # These rows stopped at different counts, so they are scored as forecasts again.
+            run = self.start_on(evidence, sampling["num_responses"], config)
+            run = replace(run, plan=replace(run.plan, tops_up=False))
+            run = self._in_rounds(run, sampling["threshold"])
+        else:
+            run = self.start_on(evidence, num_responses, config)
         kept = [item.scores if isinstance(item, Row) else {} for item in earlier]
         return await self._finish(run, evidence, show_progress_bars, on_row, None, kept)
 
@@ -222,6 +232,8 @@ class Quantifier:
         prompts: Iterable[Prompt] | AsyncIterable[Prompt] | Prompt,
         num_responses: int | None = None,
         *,
+        adaptive: bool | None = None,
+        threshold: float | Certificate | None = None,
         config: RunnableConfig | None = None,
     ) -> AsyncGenerator[Row]:
         """Yield rows as they finish, reading only a little ahead in `prompts`.
@@ -229,39 +241,38 @@ class Quantifier:
         `row.index` is the prompt's position. A prompt that cannot be used fails its own row.
         """
         source = prompts if isinstance(prompts, AsyncIterable) else inputs.each_prompt(prompts)
-        async with contextlib.aclosing(
-            self.start(num_responses, config=config).rows(source)
-        ) as rows:
+        run = self.start(num_responses, adaptive=adaptive, threshold=threshold, config=config)
+        async with contextlib.aclosing(run.rows(source)) as rows:
             async for row in rows:
                 yield row
 
+    def as_runnable(
+        self, num_responses: int | None = None, adaptive: bool | None = None
+    ) -> Runnable[Any, Row]:
+        """This object as a LangChain step from a prompt to its scored row."""
+        from uqlm_like.quantifiers.runnable import as_runnable
+
+        return as_runnable(self, num_responses, adaptive)
+
+    def __call__(self, prompt: Prompt, config: RunnableConfig | None = None) -> Row:
+        """Score one prompt. This is what makes `template | uq` a chain."""
+        return self.generate_and_score_sync([prompt], config=config)[0]
+
+    def __or__(self, step: Any) -> Runnable[Any, Any]:
+        return self.as_runnable().pipe(step)
+
     def plan(self, num_responses: int | None = None, *, generates: bool = True) -> Plan:
-        """What a run collects for each prompt."""
-        scorers = self.scoring.scorers
-        needs = frozenset[Need]().union(*(scorer.needs for scorer in scorers))
-        wants = frozenset[Need]().union(*(scorer.wants for scorer in scorers if self.white_box))
-        count = DEFAULT_SAMPLES if num_responses is None else num_responses
-        if (
-            isinstance(count, bool)
-            or not hasattr(count, "__index__")
-            or not 0 <= count <= MOST_SAMPLES
-        ):
-            raise InputError(
-                f"`num_responses` is a whole number up to {MOST_SAMPLES}, not {count!r}."
-            )
-        for scorer in scorers:
-            if Need.SAMPLES in scorer.needs and count < scorer.min_samples:
-                raise InputError(
-                    f"{scorer.name} needs at least {scorer.min_samples} samples, not {count}."
-                )
-        count = operator.index(count) if Need.SAMPLES in needs else 0
-        return Plan(needs, wants, count, self.white_box, generates)
+        """What a run collects for each prompt, at most."""
+        count = sampling_for(self.sampling, num_responses, None).num_responses
+        scoring = self.scoring
+        plan = plan_for(scoring.scorers, scoring.also_needs, count, white_box=self.white_box)
+        return replace(plan, generates=generates)
 
     def start(
         self,
         num_responses: int | None = None,
         *,
-        adaptive: bool = False,
+        adaptive: bool | None = None,
         threshold: float | Certificate | None = None,
         config: RunnableConfig | None = None,
         llm: ChatModel | None = None,
@@ -277,28 +288,38 @@ class Quantifier:
                 f"Generating answers needs a model: {type(self).__name__}(llm=...). "
                 "uqlm_like.LocalChatModel() runs on this machine and needs no key."
             )
-        return self._run(self.plan(num_responses), llm, config, options)
+        sampling = sampling_for(self.sampling, num_responses, adaptive, threshold)
+        run = self._run(self.plan(sampling.num_responses), llm, config, options)
+        return self._in_rounds(run, threshold) if sampling.adaptive else run
 
-    def _start_on(
-        self, evidence: list[Evidence], num_responses: int | None, config: RunnableConfig | None
+    def start_on(
+        self,
+        evidence: Sequence[Evidence],
+        num_responses: int | None = None,
+        config: RunnableConfig | None = None,
     ) -> Run:
         """A run over given evidence, once it is clear that what is missing can be fetched."""
-        most_given = max((len(row.samples) for row in evidence), default=0)
-        count = min(most_given, MOST_SAMPLES) or None if num_responses is None else num_responses
-        plan = self.plan(count, generates=False)
+        most_given = min(MOST_SAMPLES, max((len(row.samples) for row in evidence), default=0))
+        count = (most_given or None) if num_responses is None else num_responses
         can_ask = self.llm is not None and all(row.prompt or row.messages for row in evidence)
         draws = can_ask and (num_responses is not None or not most_given)
-        answered = [row for row in evidence if row.answer and not row.answer.is_blank]
-        for scorer in self.scoring.scorers if answered else ():
-            if Need.P_TRUE in scorer.needs and not (
-                can_ask or all(r.has(Need.P_TRUE) for r in answered)
-            ):
-                raise InputError(f"{scorer.name} asks the model, so it needs `llm` and `prompts`.")
-            for need, argument in _ARGUMENT_FOR.items():
-                is_drawn = draws and need in (Need.SAMPLES, Need.SAMPLE_LOGPROBS)
-                if need in scorer.needs and not is_drawn and not any(r.has(need) for r in answered):
-                    raise InputError(f"{scorer.name} needs {argument}, and no row has them.")
-        return self._run(replace(plan, tops_up=draws), self.llm if can_ask else None, config, None)
+        plan = replace(self.plan(count, generates=False), tops_up=draws)
+        check_given(self.scoring.scorers, evidence, can_ask=can_ask, draws=draws)
+        return self._run(plan, self.llm if can_ask else None, config, None)
+
+    def _rule(self, goal: Goal) -> Rule:
+        mean = self.scoring.combiner
+        assert isinstance(mean, WeightedMean)
+        return Posterior(self.scoring.scorers, mean, goal)
+
+    def _in_rounds(self, run: Run, threshold: float | Certificate | None) -> Run:
+        """`run` with adaptive sampling, if it draws samples at all."""
+        if not run.plan.num_samples:
+            return run
+        rule = self._rule(Goal.of(run.plan.num_samples, threshold))
+        needs = run.plan.needs.union(*(scorer.needs for scorer in rule.scorers))
+        plan = replace(run.plan, needs=needs, rule=repr(rule.goal))
+        return replace(run, plan=plan, adaptive=Adaptive(rule))
 
     def _run(
         self,
@@ -317,14 +338,6 @@ class Quantifier:
         collector = Collector(self.settings, self.device, self.postprocessor, nli)
         return Run(collector, endpoints, plan, self.scoring, self.client.limits.max_concurrency)
 
-    def _result(self, rows: Iterable[Row]) -> UQResult:
-        metadata = {
-            "quantifier": type(self).__name__,
-            "settings": self.settings.model_dump(mode="json"),
-        }
-        ordered = sorted(rows, key=lambda row: row.index)
-        return UQResult(ordered, () if ordered else self.scorers, metadata)
-
     async def _finish(
         self,
         run: Run,
@@ -336,7 +349,7 @@ class Quantifier:
     ) -> UQResult:
         finished: list[Row] = []
         if not evidence:
-            return self._result(finished)
+            return run.result(finished)
         if checkpoint is None:
             source = run.rows(evidence)
         else:
@@ -354,8 +367,6 @@ class Quantifier:
                         if on_row:
                             on_row(row)
         except BaseException as error:
-            vars(error)["partial_result"] = self._result(finished)
-            if finished:
-                error.add_note(f"{len(finished)} finished rows are in this error's partial_result.")
+            run.result(finished).attach_to(error)
             raise
-        return self._result(finished)
+        return run.result(finished)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
@@ -15,8 +15,11 @@ from uqlm_like.collect.generation import check_abilities
 from uqlm_like.concurrency import as_finished
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import LOGPROB_NEEDS, Evidence
+from uqlm_like.learn.stopping import Adaptive
+from uqlm_like.learn.thresholds import Sampling
 from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.prompts import open_evidence
+from uqlm_like.result import UQResult
 from uqlm_like.row import Row
 from uqlm_like.scorers.scoring import Scoring
 
@@ -40,6 +43,7 @@ class Run:
     plan: Plan
     scoring: Scoring
     max_concurrency: int
+    adaptive: Adaptive | None = None
     on_paid: Callable[[int, Evidence], None] | None = None
     """Hears a row's index and evidence after each request that was answered."""
 
@@ -53,8 +57,20 @@ class Run:
         """Fetch what `evidence` lacks, and score it."""
         on_paid = self.on_paid and functools.partial(self.on_paid, index)
         draft = Draft(evidence, self._endpoints_for(evidence), on_paid)
-        await self.collector.complete(draft, self.plan)
+        plan = self.plan
+        if self.adaptive:
+            await self._sample_in_rounds(draft, self.adaptive)
+            plan = replace(plan, num_samples=0)
+        await self.collector.complete(draft, plan)
         return Outcome(self._row(index, draft.evidence), draft.message)
+
+    async def _sample_in_rounds(self, draft: Draft, adaptive: Adaptive) -> None:
+        had = len(draft.evidence.samples)
+        for count in adaptive.rule.rounds:
+            if count >= had:
+                await self.collector.complete(draft, self.plan.for_round(count))
+                if adaptive.is_settled(draft.evidence):
+                    return
 
     async def rows(self, prompts: Iterable[Any] | AsyncIterable[Any]) -> AsyncGenerator[Row]:
         """The rows of prompts, or of evidence to complete, as they finish."""
@@ -81,6 +97,20 @@ class Run:
             async for row in finished:
                 yield row
 
+    def result(self, rows: Iterable[Row]) -> UQResult:
+        """These rows in the order of their prompts, with how they were collected."""
+        fixed = Sampling(num_responses=self.plan.num_samples)
+        metadata = {
+            "settings": self.collector.settings.model_dump(mode="json"),
+            "sampling": (self.adaptive.rule.goal.sampling if self.adaptive else fixed).model_dump(
+                mode="json"
+            ),
+            "white_box": self.plan.white_box,
+        }
+        ordered = sorted(rows, key=lambda row: row.index)
+        columns = () if ordered else [scorer.name for scorer in self.scoring.scorers]
+        return UQResult(ordered, columns, metadata)
+
     def _logprobs_are_in_doubt(self) -> bool:
         is_unknown = bool(self.endpoints) and self.endpoints[0].abilities.gives_logprobs is None
         return is_unknown and self.plan.generates and bool(self.plan.needs & LOGPROB_NEEDS)
@@ -91,7 +121,7 @@ class Run:
         return same if same and evidence.answer else self.endpoints
 
     def _row(self, index: int, evidence: Evidence) -> Row:
-        scores, confidence, error = self.scoring(evidence)
+        scores, confidence, error = (self.adaptive or self.scoring)(evidence)
         return Row(
             index=index, confidence=confidence, scores=scores, error=error, evidence=evidence
         )

@@ -1,20 +1,52 @@
-"""`EnsembleUQ`."""
+"""`EnsembleUQ`: any scorers combined, by given weights or by weights learned from labels."""
 
 from __future__ import annotations
 
+import asyncio
+import copy
+import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Self
 
+from uqlm_like.concurrency import sync_form
+from uqlm_like.errors import InputError
+from uqlm_like.evidence import Need
+from uqlm_like.learn.cascade import Cascade
+from uqlm_like.learn.features import features_of
+from uqlm_like.learn.fitted import Fit, FittedCombiner
+from uqlm_like.learn.graders import as_accepted_answers, as_grader, grade
+from uqlm_like.learn.labels import FEWEST_ROWS, as_labels
+from uqlm_like.learn.stopping import Adaptive, Goal, Rule
+from uqlm_like.learn.thresholds import Sampling, certify_threshold, check_promise
+from uqlm_like.llm.identity.py
+uqlm_like.guardrail.model import model_name
+from uqlm_like.llm.prompts import Prompt
+from uqlm_like.llm.wrappers import routes_of
+from uqlm_like.quantifiers import inputs
 from uqlm_like.quantifiers.base import ChatModel, Quantifier
+from uqlm_like.quantifiers.ensemble_file import EnsembleFile
 from uqlm_like.quantifiers.presets import BlackBoxUQ
-from uqlm_like.scorers import Scorer
-from uqlm_like.scorers.scoring import Scoring, WeightedMean
+from uqlm_like.result import UQResult
+from uqlm_like.scorers import Scorer, all_scorers
+from uqlm_like.scorers.scoring import Scoring, WeightedMean, choose_scorers
+from uqlm_like.storage import PathLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SAMPLES_FOR_FEATURES = 10
+Calibration = Literal["platt", "isotonic"]
 
 
 class EnsembleUQ(Quantifier):
-    """Combines any scorers by a weighted mean of their scores in [0, 1].
+    """Combines scorers: untrained as a weighted mean, fitted as a probability of being right.
 
-    `weights` has one weight a scorer, in order or by name. The other options are `Quantifier`'s.
+    Args:
+        scorers: Any scorers. Once fitted, they are the candidates that it selected from.
+        weights: One weight a scorer, in order or by name, for use without fitting.
+        features: The paper's candidates for fitting, in addition to `scorers`: "single",
+            "single+probe", "single+multi", "single+multi+cluster" or "all".
+        options: Those of `Quantifier`.
     """
 
     default_scorers = BlackBoxUQ.default_scorers
@@ -25,7 +57,249 @@ class EnsembleUQ(Quantifier):
         scorers: Iterable[str | Scorer] | None = None,
         *,
         weights: Iterable[float] | Mapping[str, float] | None = None,
+        features: str | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(llm, scorers, **options)
-        self.scoring = Scoring(self.scoring.scorers, WeightedMean.of(self.scoring.scorers, weights))
+        super().__init__(llm, None, **options)
+        self.features = features
+        self._given: list[Scorer] = []
+        if scorers is not None or features is None:
+            names = self.default_scorers if scorers is None else scorers
+            self._given = choose_scorers(names, length_normalize=self.settings.length_normalize)
+        added = features_of(features) if features is not None else []
+        self._candidates = list({s.name: s for s in [*self._given, *added]}.values())
+        # Until it is fitted, its columns are the scorers that have a meaning on their own.
+        public = [s for s in self._candidates if s in self._given or s.name in all_scorers()]
+        columns = [scorer for scorer in public if scorer.name != "p_ik"] or public
+        needs = frozenset[Need]().union(*(scorer.needs for scorer in self._candidates))
+        self.scoring = self._unfitted = Scoring(columns, WeightedMean.of(columns, weights), needs)
+        self.fitted: Fit | None = None
+        """What `fit` learned."""
+        self._use(None)
+
+    def _use(self, fit: Fit | None) -> None:
+        self.fitted, self.white_box = fit, fit is None or fit.white_box
+        if fit is None:
+            self.scoring, self.threshold = self._unfitted, None
+            count = _SAMPLES_FOR_FEATURES if self.features else Quantifier.sampling.num_responses
+            self.sampling = Sampling(num_responses=count)
+        else:
+            combiner = FittedCombiner(fit, self._candidates)
+            self.scoring = Scoring(combiner.inputs, combiner)
+            self.sampling = Sampling(num_responses=fit.num_samples, adaptive=fit.budget is not None)
+
+    def _rule(self, goal: Goal) -> Rule:
+        combiner = self.scoring.combiner
+        return (
+            Cascade(combiner, goal) if isinstance(combiner, FittedCombiner) else super()._rule(goal)
+        )
+
+    def fit(
+        self,
+        result: UQResult,
+        correct: Iterable[Any],
+        *,
+        budget: float | None = None,
+        max_error: float | None = None,
+        delta: float = 0.05,
+        calibration: Calibration = "platt",
+        seed: int = 0,
+    ) -> Self:
+        """Learn `confidence` from labelled rows. No request is made.
+
+        From then on, a run collects only what the selected features need.
+
+        Args:
+            result: Rows with the evidence for all candidates, as an unfitted ensemble collects.
+            correct: Whether each row's answer is right.
+            budget: The mean number of samples a prompt to spend. Sampling becomes adaptive.
+            max_error: Fit on half the rows, and certify `self.threshold` on the other half.
+            delta: The chance that the certificate's promise is broken.
+            calibration: "isotonic" can follow any rising curve, but wants 1,000 labels or more.
+            seed: Fixes how the rows are split.
+        """
+        from uqlm_like.learn.fitting import fit_ensemble, halves
+
+        _check_fit_options(budget, max_error, delta, calibration)
+        if not isinstance(result, UQResult):
+            raise InputError(f"`fit` takes a UQResult, not {type(result).__name__}.")
+        labels = as_labels(correct, len(result))
+        self._check_collected_alike(result)
+        evidence = [row.evidence for row in result]
+        everything = list(range(len(labels)))
+        train, held = (everything, []) if max_error is None else halves(evidence, seed)
+        # P(True) would have to be asked again in every round.
+        candidates = [s for s in self._candidates if budget is None or Need.P_TRUE not in s.needs]
+        fit = fit_ensemble(
+            [evidence[i] for i in train],
+            [labels[i] for i in train],
+            candidates or self._candidates,
+            white_box=result.metadata.get("white_box", True),
+            budget=budget,
+            calibration=calibration,
+            seed=seed,
+        )
+        self._use(fit)
+        self.threshold = None
+        if max_error is not None:
+            if self.sampling.adaptive:
+                adaptive = Adaptive(self._rule(Goal(fit.num_samples)))
+                scored = [adaptive(adaptive.replay(evidence[i])) for i in held]
+            else:
+                scored = [self.scoring(evidence[i]) for i in held]
+            confidence = [row.confidence for row in scored]
+            certificate = certify_threshold(confidence, [labels[i] for i in held], max_error, delta)
+            self.threshold = certificate.replace(sampling=self.sampling)
+        return self
+
+    def _check_collected_alike(self, result: UQResult) -> None:
+        if (result.metadata.get("sampling") or {}).get("adaptive"):
+            raise InputError(
+                "`fit` needs all samples of each row. Collect them with adaptive=False."
+            )
+        for name in self.settings.differences(result.metadata.get("settings", {})):
+            if name != "length_normalize":
+                raise InputError(
+                    f"The rows were collected with another `{name}` than this ensemble has, so its "
+                    "probabilities would be off. Give the ensemble the same one."
+                )
+
+    async def tune(
+        self,
+        /,
+        prompts: Iterable[Prompt],
+        ground_truth_answers: Iterable[Any],
+        num_responses: int | None = None,
+        *,
+        grader: Any = "alias",
+        budget: float | None = None,
+        max_error: float | None = None,
+        delta: float = 0.05,
+        calibration: Calibration = "platt",
+        seed: int = 0,
+        **run_options: Any,
+    ) -> Self:
+        """Answer the prompts, grade the answers, and `fit`.
+
+        If grading or fitting fails, the error's `partial_result` has the rows that were paid for.
+
+        Args:
+            ground_truth_answers: A string or a list of aliases for each prompt.
+            grader: "alias", "numeric", a chat model as judge, or a function of the response and
+                the list of accepted answers.
+            run_options: Those of `generate_and_score`, such as `checkpoint`.
+        """
+        _check_fit_options(budget, max_error, delta, calibration)
+        prompts = list(inputs.each_prompt(prompts))
+        accepted = as_accepted_answers(ground_truth_answers, len(prompts))
+        as_grader(grader)
+        fewest = FEWEST_ROWS * (1 if max_error is None else 2)
+        if len(prompts) < fewest:
+            raise InputError(f"Too few prompts: this takes at least {fewest}, not {len(prompts)}.")
+        collecting = copy.copy(self)
+        collecting._use(None)
+        if budget is not None:
+            collecting.scoring = collecting.scoring.without(Need.P_TRUE)
+        result = await collecting.generate_and_score(prompts, num_responses, **run_options)
+        try:
+            marks = await grade(result, accepted, grader)
+            graded = result[[mark is not None for mark in marks]]
+            return await asyncio.to_thread(
+                self.fit,
+                graded,
+                [mark for mark in marks if mark is not None],
+                budget=budget,
+                max_error=max_error,
+                delta=delta,
+                calibration=calibration,
+                seed=seed,
+            )
+        except BaseException as error:
+            result.attach_to(error)
+            raise
+
+    tune_sync = sync_form(tune)
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Shares of the mean; once fitted, the change in log-odds for one standard deviation."""
+        if self.fitted:
+            return {term.feature: term.weight for term in self.fitted.stages[-1].regression.terms}
+        mean = self._unfitted.combiner
+        assert isinstance(mean, WeightedMean)
+        shares = {s.name: weight for s, weight in zip(mean.inputs, mean.weights, strict=True)}
+        return {name: shares.get(name, 0.0) for name in self.scorers}
+
+    def weights_df(self) -> pd.DataFrame:
+        """Each feature in use, largest weight first, with the evidence that it costs."""
+        import pandas as pd
+
+        needs = {s.name: ", ".join(sorted(s.needs)) for s in self.scoring.scorers}
+        ranked = sorted(self.weights.items(), key=lambda item: -abs(item[1]))
+        rows = [(name, weight, needs[name]) for name, weight in ranked]
+        return pd.DataFrame(rows, columns=["feature", "weight", "needs"])
+
+    def save(self, path: PathLike) -> None:
+        """Write the settings, the weights or the fit, and the threshold, as JSON."""
+        EnsembleFile(
+            settings=self.settings,
+            scorers=tuple(scorer.name for scorer in self._given) or None,
+            features=self.features,
+            weights=None if self.fitted else self.weights,
+            postprocessor=_name_of(self.postprocessor),
+            nli=_name_of(self.nli),
+            threshold=self.threshold,
+            fit=self.fitted,
+        ).write(path)
+
+    @classmethod
+    def load(cls, path: PathLike, llm: ChatModel | None = None, **options: Any) -> Self:
+        """Read what `save` wrote. Pass `postprocessor` and `nli` again if they were used.
+
+        A model or a setting that differs from the saved one gives a warning.
+        """
+        saved = EnsembleFile.read(path)
+        for name, used in (("postprocessor", saved.postprocessor), ("nli", saved.nli)):
+            if used and options.get(name) is None:
+                raise InputError(f"{path} was saved with {name}={used}. Pass it to `load` again.")
+        settings = dict(saved.settings) | options
+        ensemble = cls(
+            llm, saved.scorers, weights=saved.weights, features=saved.features, **settings
+        )
+        ensemble._use(saved.fit)
+        ensemble.threshold = saved.threshold
+        changed = ensemble.settings.differences(saved.settings.model_dump(mode="json"))
+        for name, used in (("postprocessor", saved.postprocessor), ("nli", saved.nli)):
+            changed += [name] * (_name_of(options.get(name)) != used)
+        differences = [f"`{name}` differs from the saved one" for name in changed]
+        fitted_on, given = saved.fit and saved.fit.model, _name_of(llm)
+        if fitted_on and given and given != fitted_on:
+            differences.append(f"it was fitted on the model {fitted_on!r}, not {given!r}")
+        if differences and (saved.fit or saved.threshold is not None):
+            warnings.warn(
+                f"The probabilities and the threshold in {path} may not hold: "
+                f"{'; '.join(differences)}. Fit it again.",
+                stacklevel=2,
+            )
+        return ensemble
+
+
+def _name_of(part: Any) -> str | None:
+    """A name for a function or a model that shows nothing of its state, which may hold a key."""
+    if part is None:
+        return None
+    if hasattr(part, "ainvoke"):
+        return model_name(routes_of(part)[0])
+    return str(getattr(part, "__name__", type(part).__name__))
+
+
+def _check_fit_options(
+    budget: float | None, max_error: float | None, delta: float, calibration: str
+) -> None:
+    from uqlm_like.learn.regression import check_method
+
+    check_method(calibration)
+    if max_error is not None:
+        check_promise(max_error, delta)
+    if budget is not None and not 0 <= budget < float("inf"):
+        raise InputError(f"`budget` is a mean number of samples, at least 0, not {budget!r}.")

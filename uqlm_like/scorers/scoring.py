@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from uqlm_like.errors import InputError, Unscorable, describe, unknown_name
-from uqlm_like.evidence import Evidence
+from uqlm_like.evidence import Evidence, Need
 from uqlm_like.scorers.base import Scorer, get_scorer
 from uqlm_like.scorers.token import sequence_probability, unnormalized_sequence_probability
 
@@ -84,6 +84,13 @@ class Scoring:
 
     scorers: Sequence[Scorer]
     combiner: Combiner
+    also_needs: frozenset[Need] = frozenset()
+    """Evidence that no column reads, for fitting later."""
+
+    def without(self, need: Need) -> "Scoring":
+        """An even mean of the scorers that can do without `need`."""
+        kept = [scorer for scorer in self.scorers if need not in scorer.needs]
+        return Scoring(kept, WeightedMean.of(kept), self.also_needs - {need}) if kept else self
 
     def __call__(self, evidence: Evidence) -> Scored:
         """Never raises: what cannot be computed is NaN, and `error` says why."""

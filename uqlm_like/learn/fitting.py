@@ -1,0 +1,231 @@
+"""Fitting an ensemble to labelled evidence."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from uqlm_like.errors import InputError, Unscorable
+from uqlm_like.evidence import Evidence, Need
+from uqlm_like.learn.cascade import doubt, log_odds, rounds_of
+from uqlm_like.learn.features import in_form, on_linear_scale
+from uqlm_like.learn.fitted import Fit, Stage
+from uqlm_like.learn.labels import check_enough
+from uqlm_like.learn.regression import (
+    Array,
+    Folds,
+    Method,
+    fit_probe,
+    fit_regression,
+    folds_of,
+    select_features,
+)
+from uqlm_like.learn.stopping import rounds_up_to
+from uqlm_like.scorers import Scorer
+from uqlm_like.scorers.semantic import EntropyForm, entropy_form
+
+_DEFAULT_BUDGET_SHARE = 0.3
+_EVERY_COUNT_UP_TO = 10
+
+
+def prompt_groups(evidence: Sequence[Evidence]) -> list[int]:
+    """A number for each row, equal for repeats of a prompt, which would leak across a split."""
+    numbers: dict[object, int] = {}
+    keys = [(row.prompt, str(row.messages)) if row.prompt else i for i, row in enumerate(evidence)]
+    return [numbers.setdefault(key, len(numbers)) for key in keys]
+
+
+def halves(evidence: Sequence[Evidence], seed: int) -> tuple[list[int], list[int]]:
+    """Rows to fit on and rows to certify on. The split ignores the labels, as the tests require."""
+    groups = prompt_groups(evidence)
+    side = np.random.default_rng(seed).permutation(len(set(groups))) % 2
+    first, second = (
+        [i for i, group in enumerate(groups) if side[group] == half] for half in (0, 1)
+    )
+    return first, second
+
+
+def _value(feature: Scorer, evidence: Evidence) -> float:
+    if feature.name == "p_ik":  # its values come from the probe, which is yet to be fitted
+        return 0.5 if evidence.response.hidden_state else evidence.require(None, Need.HIDDEN_STATE)
+    value = feature(evidence)
+    if not math.isfinite(value):
+        raise Unscorable("it is not finite")
+    return value
+
+
+def _usable_rows(
+    evidence: Sequence[Evidence], features: Sequence[Scorer]
+) -> dict[int, list[float]]:
+    """The features' values for each row that has them all. Most rows must."""
+    rows, reasons = {}, Counter[str]()
+    for index, row in enumerate(evidence):
+        values = []
+        try:
+            for feature in features:
+                values.append(_value(feature, row))
+            rows[index] = values
+        except Unscorable as reason:
+            reasons[f"{features[len(values)].name} ({reason})"] += 1
+    if len(rows) < len(evidence) / 2:
+        missing, count = reasons.most_common(1)[0]
+        raise InputError(
+            f"{count} of {len(evidence)} rows lack {missing}. Collect the rows with this "
+            "ensemble's generate_and_score, or complete them with its rescore."
+        )
+    return rows
+
+
+@dataclass
+class _Training:
+    """The usable rows, with their features at any number of samples."""
+
+    evidence: list[Evidence]
+    labels: Array
+    folds: Folds
+    features: dict[str, Scorer]
+    columns: dict[tuple[str, int], list[float]]
+    most_samples: int
+    calibration: Method
+
+    def allowed(self, names: Sequence[str], count: int) -> list[str]:
+        return [
+            name
+            for name in names
+            if Need.SAMPLES not in self.features[name].needs
+            or count >= self.features[name].min_samples
+        ]
+
+    def values(self, names: Sequence[str], count: int) -> Array:
+        """Raw values, a row a prompt. One that these samples do not allow is that of all."""
+        fewer = None
+        for name in names:
+            feature, full = self.features[name], self.columns[name, self.most_samples]
+            if Need.SAMPLES not in feature.needs:
+                self.columns[name, count] = full
+            elif (name, count) not in self.columns:
+                fewer = fewer or [row.first_samples(count) for row in self.evidence]
+                self.columns[name, count] = [
+                    _value_or(feature, row, known) for row, known in zip(fewer, full, strict=True)
+                ]
+        return np.array([self.columns[name, count] for name in names]).T
+
+    def linear(self, names: Sequence[str], count: int) -> Array:
+        columns = zip(names, self.values(names, count).T.tolist(), strict=True)
+        return np.array([[on_linear_scale(name, v) for v in column] for name, column in columns]).T
+
+    def select(self, names: Sequence[str], count: int) -> list[str]:
+        names = self.allowed(names, count)
+        chosen = (
+            select_features(self.linear(names, count), self.labels, self.folds) if names else []
+        )
+        return [names[index] for index in chosen]
+
+    def stage(self, names: Sequence[str], count: int) -> tuple[Stage, Array]:
+        """The stage, and its probability for each row."""
+        regression = fit_regression(names, self.linear(names, count), self.labels, self.calibration)
+        probabilities = [regression(row) for row in self.values(names, count).tolist()]
+        return Stage(num_samples=count, regression=regression), np.array(probabilities)
+
+
+def _value_or(feature: Scorer, evidence: Evidence, otherwise: float) -> float:
+    try:
+        return _value(feature, evidence)
+    except Unscorable:
+        return otherwise
+
+
+def fit_ensemble(
+    evidence: Sequence[Evidence],
+    labels: Sequence[bool],
+    candidates: Sequence[Scorer],
+    *,
+    white_box: bool,
+    budget: float | None,
+    calibration: Method,
+    seed: int,
+) -> Fit:
+    check_enough(labels, len(labels))
+    forms = Counter(entropy_form(row) for row in evidence if row.samples)
+    form: EntropyForm = "weighted" if forms["weighted"] > forms["discrete"] else "discrete"
+    features = [in_form(feature, form) for feature in candidates]
+    usable = _usable_rows(evidence, features)
+    rows, right = [evidence[i] for i in usable], np.array([labels[i] for i in usable])
+    check_enough(right.tolist(), len(evidence))
+    groups = prompt_groups(rows)
+    check_enough(list(dict(zip(groups, right.tolist(), strict=True)).values()), len(evidence))
+
+    most = Counter(len(row.samples) for row in rows).most_common(1)[0][0]
+    columns = zip(features, zip(*usable.values(), strict=True), strict=True)
+    training = _Training(
+        rows,
+        right,
+        folds_of(right, groups, seed),
+        {feature.name: feature for feature in features},
+        {(feature.name, most): list(column) for feature, column in columns},
+        most,
+        calibration,
+    )
+    probe = None
+    if "p_ik" in training.features:
+        states = np.array([row.response.hidden_state for row in rows])
+        probe, held_out = fit_probe(states, right, training.folds)
+        training.columns["p_ik", most] = held_out.tolist()
+
+    stages, probabilities = _fit_stages(training, is_cascade=budget is not None)
+    mean_samples = _DEFAULT_BUDGET_SHARE * most if budget is None else budget
+    models = Counter(row.model for row in rows)
+    return Fit(
+        stages=tuple(stages),
+        probe=probe if any("p_ik" in stage.features for stage in stages) else None,
+        entropy_form=form,
+        white_box=white_box,
+        price=_price(stages, probabilities, mean_samples, is_asked_for=budget is not None),
+        budget=budget,
+        model=models.most_common(1)[0][0],
+        rows=len(rows),
+        rows_left_out=len(evidence) - len(rows),
+    )
+
+
+def _fit_stages(training: _Training, *, is_cascade: bool) -> tuple[list[Stage], dict[int, Array]]:
+    most, names = training.most_samples, list(training.features)
+    final = training.select(names, most)
+    if not any(Need.SAMPLES in training.features[name].needs for name in final):
+        return [training.stage(final, 0)[0]], {}
+    # A cascade starts from the best that one request gives, and keeps that as samples come in.
+    opening = training.select(names, 0) if is_cascade else training.allowed(final, 0)
+    early = list(dict.fromkeys([*final, *opening]))
+    counts = {0, *range(min(most, _EVERY_COUNT_UP_TO)), *rounds_up_to(most)}
+    chosen = {count: training.allowed(early, count) for count in sorted(counts)}
+    chosen |= {0: opening, most: final}
+    fitted = [training.stage(names, count) for count, names in chosen.items() if names]
+    last = np.array([log_odds(p) for p in fitted[-1][1]])
+    stages = [
+        stage.replace(spread=float(np.std(last - [log_odds(p) for p in probabilities])))
+        for stage, probabilities in fitted
+    ]
+    return stages, {stage.num_samples: probabilities for stage, probabilities in fitted}
+
+
+def _price(
+    stages: list[Stage], probabilities: dict[int, Array], budget: float, *, is_asked_for: bool
+) -> float:
+    """The lowest price at which the labelled rows draw at most `budget` samples on average."""
+    rounds = rounds_of(stages)
+    if is_asked_for and budget < rounds[0]:
+        raise InputError(
+            f"A budget of {budget:g} is too low: without logprob features, each prompt takes at "
+            f"least {rounds[0]} samples."
+        )
+    if len(rounds) == 1:
+        return 0.0
+    doubts = np.array([[doubt(p, count) for p in probabilities[count]] for count in rounds[:-1]])
+    # A row goes on to a round only if it was doubtful enough at every one before.
+    reach = np.minimum.accumulate(doubts, axis=0)
+    costs = np.repeat(np.diff(rounds), reach.shape[1]) / reach.shape[1]
+    order = np.argsort(-reach.ravel(), kind="stable")
+    unaffordable = order[rounds[0] + np.cumsum(costs[order]) > budget + 1e-9]
+    return float(reach.ravel()[unaffordable[0]]) if len(unaffordable) else 0.0

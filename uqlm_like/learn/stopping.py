@@ -1,0 +1,127 @@
+"""What adaptive sampling aims at, and what any rule for it provides."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from uqlm_like.errors import InputError
+from uqlm_like.evidence import Evidence, Need
+from uqlm_like.learn.thresholds import Certificate, Sampling
+from uqlm_like.scorers import Scorer
+from uqlm_like.scorers.forecast import expected_score
+from uqlm_like.scorers.scoring import Scored, Scoring
+
+_FIRST_ROUNDS = (1, 2, 4, 7, 10)
+_LATER_GROWTH = 1.5
+
+
+def rounds_up_to(ceiling: int) -> list[int]:
+    """The total number of samples after each round."""
+    counts = list(_FIRST_ROUNDS)
+    while counts[-1] < ceiling:
+        counts.append(math.ceil(counts[-1] * _LATER_GROWTH))
+    return [*(count for count in counts if count < ceiling), ceiling]
+
+
+@dataclass(frozen=True)
+class Goal:
+    """When sampling may stop short of `ceiling`."""
+
+    ceiling: int
+    threshold: float | None = None
+    is_certified: bool = False
+    """The threshold may then end sampling only where the decision cannot change."""
+    stops_when_sure: bool = True
+    """False under a certificate for a fixed number of samples."""
+
+    @classmethod
+    def of(cls, ceiling: int, threshold: float | Certificate | None) -> "Goal":
+        if not isinstance(threshold, Certificate):
+            if threshold is not None and not threshold >= 0:
+                raise InputError(f"`threshold` is a confidence in [0, 1], not {threshold!r}.")
+            return cls(ceiling, threshold)
+        if threshold.sampling is None:
+            raise InputError(
+                "This certificate does not know how its scores were sampled, so adaptive sampling "
+                "could break its promise. Pass the UQResult itself to certify_threshold."
+            )
+        return cls(ceiling, threshold.threshold, True, threshold.sampling.adaptive)
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(
+            num_responses=self.ceiling, adaptive=self.stops_when_sure, threshold=self.threshold
+        )
+
+
+class Rule(Protocol):
+    """Decides when a row has enough samples. `scores` holds those that could be computed."""
+
+    @property
+    def goal(self) -> Goal: ...
+    @property
+    def scorers(self) -> Sequence[Scorer]: ...
+    @property
+    def rounds(self) -> Sequence[int]: ...
+    def is_settled(self, scores: Mapping[str, float], evidence: Evidence) -> bool: ...
+    def confidence(self, scores: Mapping[str, float], evidence: Evidence) -> float: ...
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    rule: Rule
+    inputs: Sequence[Scorer] = ()
+
+    def __call__(self, scores: Mapping[str, float], evidence: Evidence) -> float:
+        return self.rule.confidence(_computed(scores), evidence)
+
+
+def _computed(scores: Mapping[str, float]) -> dict[str, float]:
+    return {name: value for name, value in scores.items() if not math.isnan(value)}
+
+
+@dataclass(frozen=True)
+class Adaptive:
+    """Applies a rule to rows, whether they are being collected or were recorded."""
+
+    rule: Rule
+
+    def _due(self, evidence: Evidence) -> list[Scorer]:
+        """The scorers that this many samples allow."""
+        count = len(evidence.samples)
+        return [
+            s for s in self.rule.scorers if Need.SAMPLES not in s.needs or count >= s.min_samples
+        ]
+
+    def is_settled(self, evidence: Evidence) -> bool:
+        """Also true for a row that more samples cannot make scorable."""
+        if not evidence.samples and Need.SAMPLES in evidence.failures:
+            return True
+        try:
+            due = [scorer for scorer in self._due(evidence) if Need.P_TRUE not in scorer.needs]
+            evidence.response  # noqa: B018 - raises where there is no answer
+            return self.rule.is_settled({s.name: s(evidence) for s in due}, evidence)
+        except Exception:  # scoring meets the same error, and reports it
+            return True
+
+    def __call__(self, evidence: Evidence) -> Scored:
+        """The row's scores, as they are expected to be at the ceiling."""
+        may_have_none = 0 in self.rule.rounds and Need.SAMPLES not in evidence.failures
+        has_failed = not evidence.samples and not may_have_none
+        due = self.rule.scorers if has_failed or evidence.answer is None else self._due(evidence)
+        scores, confidence, error = Scoring(due, _Estimate(self.rule, due))(evidence)
+        ceiling = self.rule.goal.ceiling
+        expected = {
+            s.name: expected_score(s, scores.get(s.name, math.nan), evidence, ceiling)
+            for s in self.rule.scorers
+        }
+        return Scored(expected, confidence, error)
+
+    def replay(self, evidence: Evidence) -> Evidence:
+        """The part of a fully sampled row that this rule would have collected."""
+        for count in self.rule.rounds:
+            part = evidence.first_samples(count)
+            if self.is_settled(part):
+                break
+        return part
