@@ -18,8 +18,7 @@ from uqlm_like.learn.graders import as_accepted_answers, as_grader, grade
 from uqlm_like.learn.labels import FEWEST_ROWS, as_labels
 from uqlm_like.learn.stopping import Adaptive, Goal, Rule
 from uqlm_like.learn.thresholds import Sampling, certify_threshold, check_promise
-from uqlm_like.llm.identity.py
-uqlm_like.guardrail.model import model_name
+from uqlm_like.llm.identity import model_name
 from uqlm_like.llm.prompts import Prompt
 from uqlm_like.llm.wrappers import routes_of
 from uqlm_like.quantifiers import inputs
