@@ -29,6 +29,9 @@ from uqlm_like.scorers.semantic import EntropyForm, entropy_form
 _DEFAULT_BUDGET_SHARE = 0.3
 _EVERY_COUNT_UP_TO = 10
 
+_Choice = tuple[list[str], float]
+"""Selected features, and the penalty for them."""
+
 
 def prompt_groups(evidence: Sequence[Evidence]) -> list[int]:
     """A number for each row, equal for repeats of a prompt, which would leak across a split."""
@@ -116,16 +119,18 @@ class _Training:
         columns = zip(names, self.values(names, count).T.tolist(), strict=True)
         return np.array([[on_linear_scale(name, v) for v in column] for name, column in columns]).T
 
-    def select(self, names: Sequence[str], count: int) -> list[str]:
+    def select(self, names: Sequence[str], count: int) -> _Choice:
         names = self.allowed(names, count)
-        chosen = (
-            select_features(self.linear(names, count), self.labels, self.folds) if names else []
-        )
-        return [names[index] for index in chosen]
+        if not names:
+            return [], 0.0
+        chosen, strength = select_features(self.linear(names, count), self.labels, self.folds)
+        return [names[index] for index in chosen], strength
 
-    def stage(self, names: Sequence[str], count: int) -> tuple[Stage, Array]:
+    def stage(self, names: Sequence[str], strength: float, count: int) -> tuple[Stage, Array]:
         """The stage, and its probability for each row."""
-        regression = fit_regression(names, self.linear(names, count), self.labels, self.calibration)
+        regression = fit_regression(
+            names, self.linear(names, count), self.labels, self.calibration, strength
+        )
         probabilities = [regression(row) for row in self.values(names, count).tolist()]
         return Stage(num_samples=count, regression=regression), np.array(probabilities)
 
@@ -192,16 +197,16 @@ def fit_ensemble(
 
 def _fit_stages(training: _Training, *, is_cascade: bool) -> tuple[list[Stage], dict[int, Array]]:
     most, names = training.most_samples, list(training.features)
-    final = training.select(names, most)
+    final, strength = training.select(names, most)
     if not any(Need.SAMPLES in training.features[name].needs for name in final):
-        return [training.stage(final, 0)[0]], {}
+        return [training.stage(final, strength, 0)[0]], {}
     # A cascade starts from the best that one request gives, and keeps that as samples come in.
-    opening = training.select(names, 0) if is_cascade else training.allowed(final, 0)
-    early = list(dict.fromkeys([*final, *opening]))
+    opening = training.select(names, 0) if is_cascade else (training.allowed(final, 0), strength)
+    early = list(dict.fromkeys([*final, *opening[0]]))
     counts = {0, *range(min(most, _EVERY_COUNT_UP_TO)), *rounds_up_to(most)}
-    chosen = {count: training.allowed(early, count) for count in sorted(counts)}
-    chosen |= {0: opening, most: final}
-    fitted = [training.stage(names, count) for count, names in chosen.items() if names]
+    choices = {count: (training.allowed(early, count), strength) for count in sorted(counts)}
+    choices |= {0: opening, most: (final, strength)}
+    fitted = [training.stage(*choice, count) for count, choice in choices.items() if choice[0]]
     last = np.array([log_odds(p) for p in fitted[-1][1]])
     stages = [
         stage.replace(spread=float(np.std(last - [log_odds(p) for p in probabilities])))

@@ -69,7 +69,11 @@ class Posterior:
     @cached_property
     def _moving(self) -> list[tuple[Scorer, float]]:
         pairs = zip(self.mean.inputs, self.mean.weights, strict=True)
-        return [(s, w) for s, w in pairs if Need.SAMPLES in s.needs and Need.P_TRUE not in s.needs]
+        return [
+            (s, w)
+            for s, w in pairs
+            if Need.SAMPLES in s.needs_for_confidence and Need.P_TRUE not in s.needs
+        ]
 
     @cached_property
     def _asks_at_the_end(self) -> bool:
@@ -77,7 +81,7 @@ class Posterior:
 
     @cached_property
     def _own_signals(self) -> list[Scorer]:
-        return [s for s in self.mean.inputs if s.needs and s.needs <= LOGPROB_NEEDS]
+        return [s for s in self.mean.inputs if s.needs and s.needs_for_confidence <= LOGPROB_NEEDS]
 
     @cached_property
     def rounds(self) -> list[int]:

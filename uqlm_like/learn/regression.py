@@ -6,8 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 import sklearn
 from numpy.typing import NDArray
-from scipy.special import expit
-from scipy.stats import rankdata
+from scipy.special import expit, logit
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold
@@ -21,8 +20,9 @@ Method = Literal["platt", "isotonic"]
 
 _FOLDS = 5
 MOST_FEATURES = 10
-_SHORTLIST = 6
-_STANDARD_ERRORS = 1.0
+_SHORTLIST = 4
+_HEAVY_PENALTY = 5.0
+_LIGHT_PENALTY = 1.0
 _PROBE_STRENGTHS = (1e-4, 1e-3, 1e-2, 1e-1)
 
 
@@ -37,19 +37,15 @@ def folds_of(labels: Array, groups: Sequence[int], seed: int) -> Folds:
     return [(train, held) for train, held in splitter.split(labels, labels, groups) if len(held)]
 
 
-def auroc(scores: Array, labels: Array) -> float:
-    right = int(labels.sum())
-    ranks = float(rankdata(scores)[labels].sum())
-    return (ranks - right * (right + 1) / 2) / (right * (len(labels) - right))
-
-
 def _standardized(values: Array) -> tuple[Array, Array, Array]:
     mean, deviation = values.mean(0), values.std(0)
     deviation = np.where(deviation > 1e-9, deviation, 1.0)
     return (values - mean) / deviation, mean, deviation
 
 
-def _logistic(values: Array, labels: Array, strength: float = 1.0) -> tuple[Array, float]:
+def _logistic(
+    values: Array, labels: Array, strength: float = _LIGHT_PENALTY
+) -> tuple[Array, float]:
     """Weights and intercept. `strength` is scikit-learn's C."""
     if labels.all() or not labels.any():
         return np.zeros(values.shape[1]), float(np.log((labels.sum() + 1) / ((~labels).sum() + 1)))
@@ -58,7 +54,9 @@ def _logistic(values: Array, labels: Array, strength: float = 1.0) -> tuple[Arra
     return model.coef_[0], float(model.intercept_[0])
 
 
-def _held_out(values: Array, labels: Array, folds: Folds, strength: float = 1.0) -> Array:
+def _held_out(
+    values: Array, labels: Array, folds: Folds, strength: float = _LIGHT_PENALTY
+) -> Array:
     """Each row's log-odds from a regression that did not see it."""
     log_odds = np.zeros(len(labels))
     for train, held in folds:
@@ -72,57 +70,70 @@ def _losses(log_odds: Array, labels: Array) -> Array:
     return losses
 
 
-def _mean_auroc(log_odds: Array, labels: Array, folds: Folds) -> float:
-    mixed = [held for _, held in folds if 0 < labels[held].sum() < len(held)]
-    return float(np.mean([auroc(log_odds[held], labels[held]) for held in mixed] or [0.5]))
+def _is_clearly_better(candidate: Array, incumbent: Array, labels: Array) -> bool:
+    """Whether the log loss falls by more than its standard error."""
+    gain = _losses(incumbent, labels) - _losses(candidate, labels)
+    return bool(gain.mean() > gain.std() / np.sqrt(len(gain)))
 
 
-def _shortlist(values: Array, labels: Array, chosen: list[int], log_odds: Array) -> list[int]:
-    """The features that best explain what is still unexplained; only these are tried."""
-    basis = np.column_stack([np.ones(len(labels)), values[:, chosen]])
-    novel = values - basis @ np.linalg.lstsq(basis, values)[0]
-    sizes = np.linalg.norm(novel, axis=0)
-    promise = np.abs((labels - expit(log_odds)) @ novel) / np.maximum(sizes, 1e-6)
-    return [int(i) for i in np.argsort(-promise, kind="stable") if sizes[i] > 1e-6][:_SHORTLIST]
+def _greedy(values: Array, labels: Array, folds: Folds, strength: float) -> tuple[list[int], Array]:
+    """Add the best next feature while it clearly helps. Also gives the held-out log-odds."""
+    chosen: list[int] = []
+    current = np.full(len(labels), logit(labels.mean()))
+    while len(chosen) < min(MOST_FEATURES, values.shape[1]):
+        # Only the features that best explain what is still unexplained are tried.
+        promise = np.abs((labels - expit(current)) @ values)
+        shortlist = [int(i) for i in np.argsort(-promise, kind="stable") if i not in chosen]
+        trials = {
+            index: _held_out(values[:, [*chosen, index]], labels, folds, strength)
+            for index in shortlist[:_SHORTLIST]
+        }
+        best = min(trials, key=lambda index: _losses(trials[index], labels).mean())
+        if chosen and not _is_clearly_better(trials[best], current, labels):
+            break
+        chosen.append(best)
+        current = trials[best]
+    return chosen, current
 
 
-def select_features(values: Array, labels: Array, folds: Folds) -> list[int]:
-    """Start from the best single feature, and add the best next one while it clearly helps.
+def _platt(log_odds: Array, labels: Array) -> tuple[float, float]:
+    """The slope and offset that calibrate these log-odds."""
+    standard, [mean], [deviation] = _standardized(log_odds[:, None])
+    [slope], offset = _logistic(standard, labels)
+    return slope / deviation, offset - slope * mean / deviation
 
-    Each fold serves once as the validation split. With few labels some feature always looks
-    better by chance, so it must lower the held-out log loss by a standard error and raise AUROC.
+
+def select_features(values: Array, labels: Array, folds: Folds) -> tuple[list[int], float]:
+    """The features to use, and scikit-learn's C for them. Each fold is the validation split once.
+
+    A few hundred labels cannot tell which of several similar features is best, and the winner
+    by chance disappoints later. A heavy penalty averages them instead. A light one, which can
+    find a single best feature or a contrast, is taken only where it is clearly better.
     """
     values = _standardized(values)[0]
-    chosen = [int(np.argmax([abs(auroc(column, labels) - 0.5) for column in values.T]))]
-    current = _held_out(values[:, chosen], labels, folds)
-    while len(chosen) < MOST_FEATURES:
-        trials = {
-            index: _held_out(values[:, [*chosen, index]], labels, folds)
-            for index in _shortlist(values, labels, chosen, current)
-        }
-        gains = {
-            i: _losses(current, labels) - _losses(trial, labels) for i, trial in trials.items()
-        }
-        bar = _mean_auroc(current, labels, folds)
-        helpful = [
-            index
-            for index, gain in gains.items()
-            if gain.mean() > _STANDARD_ERRORS * gain.std() / np.sqrt(len(gain))
-            and _mean_auroc(trials[index], labels, folds) > bar
-        ]
-        if not helpful:
-            break
-        chosen.append(max(helpful, key=lambda index: gains[index].mean()))
-        current = trials[chosen[-1]]
-    return chosen
+    options = []
+    for strength in (_HEAVY_PENALTY / len(labels), _LIGHT_PENALTY):
+        chosen, log_odds = _greedy(values, labels, folds, strength)
+        slope, offset = _platt(log_odds, labels)
+        options.append((chosen, strength, slope * log_odds + offset))
+    heavy, light = options
+    chosen, strength, _ = light if _is_clearly_better(light[2], heavy[2], labels) else heavy
+    return chosen, strength
 
 
 def fit_regression(
-    names: Sequence[str], values: Array, labels: Array, calibration: Method = "platt"
+    names: Sequence[str],
+    values: Array,
+    labels: Array,
+    calibration: Method,
+    strength: float = _LIGHT_PENALTY,
 ) -> Regression:
-    """A regression on these features, whose values are on their linear scale."""
+    """A calibrated regression on these features, whose values are on their linear scale."""
     standard, means, deviations = _standardized(values)
-    weights, intercept = _logistic(standard, labels)
+    weights = _logistic(standard, labels, strength)[0]
+    # The penalty decides the features' proportions, but must not make the result timid.
+    slope, intercept = _platt(standard @ weights, labels)
+    weights = weights * slope
     columns = zip(names, weights, means, deviations, values.min(0), values.max(0), strict=True)
     terms = [Term(**dict(zip(Term.model_fields, column, strict=True))) for column in columns]
     curve = _isotonic(standard @ weights + intercept, labels) if calibration == "isotonic" else None

@@ -264,8 +264,7 @@ class Quantifier:
     def plan(self, num_responses: int | None = None, *, generates: bool = True) -> Plan:
         """What a run collects for each prompt, at most."""
         count = sampling_for(self.sampling, num_responses, None).num_responses
-        scoring = self.scoring
-        plan = plan_for(scoring.scorers, scoring.also_needs, count, white_box=self.white_box)
+        plan = plan_for(self.scoring, count, white_box=self.white_box)
         return replace(plan, generates=generates)
 
     def start(

@@ -197,6 +197,8 @@ class EnsembleUQ(Quantifier):
             raise InputError(f"Too few prompts: this takes at least {fewest}, not {len(prompts)}.")
         collecting = copy.copy(self)
         collecting._use(None)
+        if Need.CLUSTERS not in self._unfitted.also_needs:  # they would only temper the mean
+            collecting.scoring = collecting.scoring.without(Need.CLUSTERS)
         if budget is not None:
             collecting.scoring = collecting.scoring.without(Need.P_TRUE)
         result = await collecting.generate_and_score(prompts, num_responses, **run_options)

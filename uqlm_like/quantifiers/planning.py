@@ -8,6 +8,7 @@ from uqlm_like.errors import InputError
 from uqlm_like.evidence import Evidence, Need
 from uqlm_like.learn.thresholds import Certificate, Sampling
 from uqlm_like.scorers import Scorer
+from uqlm_like.scorers.scoring import Scoring
 
 MOST_SAMPLES = 1000
 _ARGUMENT_FOR = {
@@ -46,13 +47,11 @@ def sampling_for(
     return Sampling(num_responses=operator.index(count), adaptive=adaptive)
 
 
-def plan_for(
-    scorers: Sequence[Scorer], also_needs: frozenset[Need], num_samples: int, *, white_box: bool
-) -> Plan:
-    needs = also_needs.union(*(scorer.needs for scorer in scorers))
+def plan_for(scoring: Scoring, num_samples: int, *, white_box: bool) -> Plan:
+    scorers, needs = scoring.scorers, scoring.needs
     wants = frozenset[Need]().union(*(scorer.wants for scorer in scorers if white_box))
     for scorer in scorers:
-        if Need.SAMPLES in scorer.needs and num_samples < scorer.min_samples:
+        if Need.SAMPLES in scorer.needs_for_confidence and num_samples < scorer.min_samples:
             raise InputError(
                 f"{scorer.name} needs at least {scorer.min_samples} samples, not {num_samples}."
             )

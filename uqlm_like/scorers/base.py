@@ -37,6 +37,11 @@ class Scorer:
     tempered: bool = False
     min_samples: int = 1
 
+    @property
+    def needs_for_confidence(self) -> frozenset[Need]:
+        """`needs`, and the clusters that tempering reads."""
+        return self.needs | {Need.CLUSTERS, Need.SAMPLES} if self.tempered else self.needs
+
     def __call__(self, evidence: Evidence) -> float:
         """The raw score. Raises `Unscorable` where the evidence does not allow one."""
         evidence.response  # noqa: B018 - raises where there is no answer to score
@@ -104,11 +109,10 @@ def scorer(
         is_reserved = column in LEADING_COLUMNS + TRAILING_COLUMNS
         if is_reserved or (column in _registry and is_built_in(_registry[column])):
             raise InputError(f"The name {column!r} is taken; give the scorer another with `name=`.")
-        required = _needs(needs) | ({Need.CLUSTERS} if tempered else set())
         _registry[column] = Scorer(
             column,
             function,
-            with_prerequisites(required),
+            with_prerequisites(_needs(needs)),
             _needs(wants),
             higher_is_surer,
             to_unit,

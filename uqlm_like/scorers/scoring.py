@@ -87,9 +87,17 @@ class Scoring:
     also_needs: frozenset[Need] = frozenset()
     """Evidence that no column reads, for fitting later."""
 
+    @property
+    def needs(self) -> frozenset[Need]:
+        averaged = self.combiner.inputs if isinstance(self.combiner, WeightedMean) else ()
+        return self.also_needs.union(
+            *(scorer.needs for scorer in self.scorers),
+            *(scorer.needs_for_confidence for scorer in averaged),
+        )
+
     def without(self, need: Need) -> "Scoring":
         """An even mean of the scorers that can do without `need`."""
-        kept = [scorer for scorer in self.scorers if need not in scorer.needs]
+        kept = [scorer for scorer in self.scorers if need not in scorer.needs_for_confidence]
         return Scoring(kept, WeightedMean.of(kept), self.also_needs - {need}) if kept else self
 
     def __call__(self, evidence: Evidence) -> Scored:
