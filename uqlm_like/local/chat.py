@@ -1,12 +1,13 @@
 """`LocalChatModel`: a LangChain chat model that runs a transformers checkpoint in this process."""
 
 import asyncio
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel, LangSmithParams
-from langchain_core.messages import AIMessage, BaseMessage, ChatMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ChatMessage
 from langchain_core.messages.ai import UsageMetadata
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from pydantic import BaseModel, ConfigDict, Field
 
 from uqlm_like.errors import InputError
@@ -39,7 +40,8 @@ class LocalChatModel(BaseChatModel, _Options):
     With `logprobs=True`, `response_metadata["logprobs"]["content"]` lists each token as OpenAI
     does, before temperature, and adds its exact `entropy`. With `hidden_state=True`,
     `response_metadata["hidden_state"]` is the last layer's state at the answer's final token.
-    Concurrent calls share batches. The weights load on first use, once a process.
+    Concurrent calls share batches, and a stream has the whole answer in one chunk. The weights
+    load on first use, once a process.
     """
 
     model: str = DEFAULT_MODEL
@@ -47,6 +49,8 @@ class LocalChatModel(BaseChatModel, _Options):
     """By default CUDA, else MPS, else the CPU."""
     dtype: str | None = None
     """By default "bfloat16" where the hardware has it natively, else "float32"."""
+    streaming: bool | None = None
+    """LangChain's switch: True passes the answer to `on_llm_new_token` in `invoke` too."""
 
     def __init__(self, model: str = DEFAULT_MODEL, **options: Any) -> None:
         super().__init__(**{"model": str(model), **options})
@@ -89,6 +93,16 @@ class LocalChatModel(BaseChatModel, _Options):
         [completions] = await decoder.batcher.run([_request(messages, options)])
         return self._result(completions, options)
 
+    def _should_stream(self, **kwargs: Any) -> bool:
+        """A stream has room for one choice only."""
+        return kwargs.get("n", self.n) == 1 and super()._should_stream(**kwargs)
+
+    def _stream(self, *args: Any, **kwargs: Any) -> Iterator[ChatGenerationChunk]:
+        yield _only_chunk(self._generate(*args, **kwargs))
+
+    async def _astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[ChatGenerationChunk]:
+        yield _only_chunk(await self._agenerate(*args, **kwargs))
+
     def _options(self, stop: list[str] | None, overrides: dict[str, Any]) -> _Options:
         own = {name: getattr(self, name) for name in _Options.model_fields}
         return _Options.model_validate(own | overrides | {"stop": stop or self.stop})
@@ -110,6 +124,11 @@ class LocalChatModel(BaseChatModel, _Options):
             message = AIMessage(completion.text, response_metadata=details, usage_metadata=usage)
             generations.append(ChatGeneration(message=message))
         return ChatResult(generations=generations)
+
+
+def _only_chunk(result: ChatResult) -> ChatGenerationChunk:
+    fields: dict[str, Any] = vars(result.generations[0].message) | {"type": "AIMessageChunk"}
+    return ChatGenerationChunk(message=AIMessageChunk(**fields, chunk_position="last"))
 
 
 def _request(messages: list[BaseMessage], options: _Options) -> Request:

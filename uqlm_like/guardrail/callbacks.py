@@ -1,0 +1,100 @@
+"""Who hears what of a guarded call.
+
+Streams hear only the guard's own run, with the usage of all its requests. Tracers and usage
+counters hear each request as a child run, and then the guard's run without usage.
+"""
+
+import contextlib
+import copy
+import threading
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from langchain_core.callbacks import BaseCallbackHandler, BaseRunManager, CallbackManager, Callbacks
+from langchain_core.messages import AIMessage
+from langchain_core.messages.ai import UsageMetadata, add_usage
+from langchain_core.outputs import ChatGeneration, LLMResult
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tracers._streaming import _StreamingCallbackHandler, _V2StreamingCallbackHandler
+
+Manager = TypeVar("Manager", bound=BaseRunManager)
+
+_PROVIDER_USAGE = ("token_usage", "usage")
+
+
+def _is_a_stream(handler: BaseCallbackHandler) -> bool:
+    """True of the handlers behind astream_events, astream_log and LangGraph's streams."""
+    return isinstance(handler, _StreamingCallbackHandler | _V2StreamingCallbackHandler)
+
+
+@contextlib.contextmanager
+def ambient(config: RunnableConfig) -> Iterator[None]:
+    """Make `config` the one that LangChain falls back on and merges into others."""
+    token = var_child_runnable_config.set(config)
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(token)
+
+
+class InnerCalls(BaseCallbackHandler):
+    """The requests behind one guarded call: their config, their usage, and how the answer's failed.
+
+    Run them under `ambient(config)`, or a wrapped model would merge the streams back in.
+    """
+
+    run_inline = True
+
+    def __init__(self, run: BaseRunManager | None) -> None:
+        self.usage: UsageMetadata | None = None
+        self.answer_error: Exception | None = None
+        self._lock = threading.Lock()
+        outer = run.inheritable_handlers if run else []
+        handlers = [self, *(handler for handler in outer if not _is_a_stream(handler))]
+        manager = CallbackManager(handlers, handlers.copy(), run.run_id if run else None)
+        if run:
+            manager.add_tags(run.inheritable_tags)
+            # These describe the guard, and each request has its own.
+            inherited = run.inheritable_metadata.items()
+            manager.add_metadata({k: v for k, v in inherited if not k.startswith("ls_")})
+        self.config = ensure_config({"callbacks": manager})
+        self.config.pop("run_id", None)
+        self.config.pop("run_name", None)
+
+    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
+        """Without this, LangChain would turn each prompt into text for `on_llm_start`."""
+
+    def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
+        # With several choices, each carries the usage of the whole request.
+        for first in (choices[0] for choices in response.generations if choices):
+            message = getattr(first, "message", None)
+            if isinstance(message, AIMessage) and message.usage_metadata:
+                with self._lock:
+                    self.usage = add_usage(self.usage, message.usage_metadata)
+                # LangChain names the model only on a lone choice, and its counter skips the rest.
+                if name := (response.llm_output or {}).get("model_name"):
+                    message.response_metadata.setdefault("model_name", name)
+
+    def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
+        if "uqlm_like:answer" in (kwargs.get("tags") or ()):
+            self.answer_error = error if isinstance(error, Exception) else None
+
+
+def split_off_counters(run: Manager, own: Callbacks) -> Manager:
+    """Move the handlers that heard the requests themselves out of `run`, into a twin of it.
+
+    `own` are the guard's local callbacks, which hear nothing of its child runs.
+    """
+    local = own if isinstance(own, list) else own.handlers if own else []
+    twin, everyone = copy.copy(run), run.handlers
+    run.handlers = [handler for handler in everyone if handler in local or _is_a_stream(handler)]
+    twin.handlers = [handler for handler in everyone if handler not in run.handlers]
+    return twin
+
+
+def without_usage(message: AIMessage) -> LLMResult:
+    """The end of the guard's run, for those who have counted its requests already."""
+    details = {k: v for k, v in message.response_metadata.items() if k not in _PROVIDER_USAGE}
+    bare = message.model_copy(update={"usage_metadata": None, "response_metadata": details})
+    return LLMResult(generations=[[ChatGeneration(message=bare)]])

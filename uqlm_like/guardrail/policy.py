@@ -1,0 +1,87 @@
+"""The options that say which answers pass, and what becomes of the others."""
+
+import math
+import warnings
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, Literal
+
+from langchain_core.runnables import Runnable, RunnableLambda
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from uqlm_like.errors import InputError, unknown_name
+from uqlm_like.learn.stopping import Goal
+from uqlm_like.learn.thresholds import Certificate
+from uqlm_like.quantifiers.base import Quantifier
+from uqlm_like.quantifiers.planning import sampling_for
+
+ABSTENTION = "I am not sure enough to answer that."
+
+
+class Policy(BaseModel):
+    """What `Guardrail` and `GuardrailMiddleware` share. `Guardrail` describes the options."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    uq: Quantifier = Field(exclude=True)
+    threshold: float | Certificate | None = None
+    on_reject: Literal["fallback", "raise", "annotate"] = "fallback"
+    fallback: str | Runnable[Any, Any] = Field(default=ABSTENTION, exclude=True, repr=False)
+    tool_threshold: float | None = Field(default=None, ge=0, le=1)
+    num_responses: int | None = None
+    adaptive: bool | None = None
+
+    def __init__(self, **options: Any) -> None:
+        # LangChain's models ignore what they do not know, so a typo would go unnoticed.
+        if unknown := options.keys() - type(self).model_fields.keys():
+            raise unknown_name("option", min(unknown), Policy.model_fields)
+        try:
+            super().__init__(**options)
+        except ValidationError as invalid:
+            first = invalid.errors()[0]
+            raise InputError(
+                f"`{first['loc'][0]}` cannot be {first['input']!r:.80}. "
+                f"{first['msg'].removeprefix('Value error, ')}."
+            ) from None
+        threshold = self.threshold_in_force()
+        sampling = sampling_for(self.uq.sampling, self.num_responses, self.adaptive, threshold)
+        if self.uq.plan(sampling.num_responses).num_samples and sampling.adaptive:
+            Goal.of(sampling.num_responses, threshold)  # raises for a certificate it would break
+        if self.on_reject != "fallback" and self.fallback != ABSTENTION:
+            raise InputError(f"`fallback` is never used with on_reject={self.on_reject!r}.")
+        if cutoff(threshold) == math.inf:
+            warnings.warn("No threshold was certified, so no answer will pass.", stacklevel=3)
+
+    @field_validator("threshold", mode="before")
+    @classmethod
+    def _is_a_threshold(cls, value: Any) -> Any:
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        if is_number and (0 <= float(value) <= 1 or value == math.inf):
+            return float(value)
+        if value is None or isinstance(value, Certificate):
+            return value
+        raise ValueError("Give a confidence from 0 to 1, or a Certificate")
+
+    @field_validator("fallback", mode="before")
+    @classmethod
+    def _is_a_fallback(cls, value: str | Runnable[Any, Any] | Callable[..., Any]) -> Any:
+        if isinstance(value, str | Runnable):
+            return value
+        if callable(value):
+            return RunnableLambda(value)
+        raise ValueError("Give a text, a Runnable or a function, or set `on_reject`")
+
+    def threshold_in_force(self) -> float | Certificate | None:
+        """Looked up for each call, since tuning an ensemble again changes its own."""
+        threshold = self.uq.threshold if self.threshold is None else self.threshold
+        if threshold is None and self.on_reject != "annotate":
+            raise InputError(
+                "There is no threshold to decide by. Pass `threshold`, as a number or from "
+                "certify_threshold, or use an EnsembleUQ tuned with `max_error`."
+            )
+        return threshold
+
+
+def cutoff(threshold: float | Certificate | None) -> float | None:
+    """The least confidence that passes."""
+    return threshold.threshold if isinstance(threshold, Certificate) else threshold

@@ -1,0 +1,143 @@
+"""Getting an answer, and deciding whether to trust it."""
+
+import logging
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.exceptions import ModelError
+from langchain_core.messages import BaseMessage
+
+from uqlm_like.errors import RequestFailed, UQError
+from uqlm_like.evidence import LOGPROB_NEEDS, Evidence, Need
+from uqlm_like.guardrail.callbacks import InnerCalls
+from uqlm_like.guardrail.policy import Policy, cutoff
+from uqlm_like.llm.answers import calls_tools
+from uqlm_like.llm.prompts import open_evidence
+from uqlm_like.llm.wrappers import Route
+from uqlm_like.quantifiers.base import ChatModel, Quantifier
+from uqlm_like.quantifiers.presets import BlackBoxUQ
+from uqlm_like.row import Row
+
+_log = logging.getLogger("uqlm_like.guardrail")
+# What follows an exception's name may quote the answer, as in "ValueError: bad number 'Paris'".
+_EXCEPTION_TEXT = re.compile(r"\b([A-Z]\w*): .*")
+_BULKY = ("logprobs", "hidden_state")
+
+
+class LowConfidenceError(UQError, ModelError):
+    """An answer was rejected. It is in `row`, and never in this error's text.
+
+    Being a `ModelError` keeps LangChain's retry middleware from asking until one slips through.
+    """
+
+    def __init__(self, reason: str, row: Row, threshold: float | None) -> None:
+        super().__init__(reason)
+        self.row, self.threshold = row, threshold
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.row, self.threshold)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The model's own answer, its row, and the confidence that it had to reach."""
+
+    message: BaseMessage
+    row: Row
+    threshold: float | None
+
+    @property
+    def accepted(self) -> bool:
+        return self.threshold is not None and self.row.confidence >= self.threshold
+
+    def report(self, decision: str) -> dict[str, Any]:
+        """Strict JSON, without a word of the answer or the samples."""
+        return {
+            "decision": decision,
+            "confidence": _finite(self.row.confidence),
+            "threshold": _finite(self.threshold),
+            "scores": {name: _finite(score) for name, score in self.row.scores.items()},
+            "num_samples": self.row.num_samples,
+            "error": self.row.error and _EXCEPTION_TEXT.sub(r"\1", self.row.error),
+        }
+
+    def rejection(self) -> LowConfidenceError:
+        return LowConfidenceError(explain(self.report("raised")), self.row, self.threshold)
+
+
+def explain(report: Mapping[str, Any]) -> str:
+    """Why the answer that `report` is about was rejected."""
+    confidence, threshold = report["confidence"], report["threshold"]
+    if confidence is None:
+        return f"The answer could not be scored: {report['error']}."
+    if threshold is None:
+        return "No threshold was certified, so no answer passes."
+    return f"The answer's confidence, {confidence:.3f}, is below the threshold, {threshold:.3f}."
+
+
+def _finite(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+async def judge(
+    policy: Policy,
+    llm: ChatModel,
+    messages: list[BaseMessage],
+    options: Mapping[str, Any],
+    inner: InnerCalls,
+) -> Verdict:
+    """Ask `llm`, and score its answer. If it gives none, raise what it raised."""
+    uq, threshold = policy.uq, policy.threshold_in_force()
+    evidence = open_evidence(messages)
+    call: dict[str, Any] = {"config": inner.config, "llm": llm, "options": options}
+    run = uq.start(policy.num_responses, adaptive=policy.adaptive, threshold=threshold, **call)
+    await run.prepare()
+    row, message = await run.score(0, evidence)
+    if message is None:
+        raise inner.answer_error or RequestFailed(row.error)
+    if calls_tools(message) and _goes_to_a_vote(policy):
+        threshold = 1.0 if policy.tool_threshold is None else policy.tool_threshold
+        count = run.plan.num_samples or policy.num_responses or None
+        row, _ = await _voter(uq).start(count, **call).score(0, _as_written(row.evidence))
+    if failure := row.evidence.failures.get(Need.SAMPLES):
+        # The few samples that arrived agree more easily than the threshold assumes.
+        row = row.replace(confidence=math.nan, error=f"samples are missing: {failure}")
+    if math.isnan(row.confidence):
+        _log.warning("An answer could not be scored: %s", row.error)
+    return Verdict(_trimmed(message, run.endpoints[0].route), row, cutoff(threshold))
+
+
+def _goes_to_a_vote(policy: Policy) -> bool:
+    """Tool calls have no logprobs, and a postprocessor for text can make different ones equal."""
+    uq = policy.uq
+    needs_logprobs = any(scorer.needs & LOGPROB_NEEDS for scorer in uq.scoring.combiner.inputs)
+    return policy.tool_threshold is not None or needs_logprobs or uq.postprocessor is not None
+
+
+def _voter(uq: Quantifier) -> Quantifier:
+    """Counts the samples that make the very same calls, within `uq`'s settings and limits."""
+    voter = BlackBoxUQ(scorers=["exact_match"])
+    voter.settings, voter.client = uq.settings, uq.client
+    return voter
+
+
+def _as_written(evidence: Evidence) -> Evidence:
+    """`evidence` before any postprocessor read it."""
+    return evidence.replace(
+        answer=evidence.answer and evidence.answer.replace(processed=None),
+        samples=tuple(sample.replace(processed=None) for sample in evidence.samples),
+    )
+
+
+def _trimmed(message: BaseMessage, route: Route) -> BaseMessage:
+    """Without what only the scorers asked for, which would swell every later checkpoint."""
+    wanted = {**vars(route.model), **route.options}
+    details = {
+        key: value
+        for key, value in message.response_metadata.items()
+        if key not in _BULKY or wanted.get(key)
+    }
+    return message.model_copy(update={"response_metadata": details})
