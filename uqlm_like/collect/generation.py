@@ -6,7 +6,7 @@ from langchain_core.messages import BaseMessage, SystemMessage
 
 from uqlm_like.collect.draft import Draft, Plan
 from uqlm_like.concurrency import together
-from uqlm_like.errors import InputError, ModelUnavailableError, NoLogprobsError, Unscorable
+from uqlm_like.errors import InputError, ModelUnavailableError, NoLogprobsError, Unscorable, UQError
 from uqlm_like.evidence import LOGPROB_NEEDS, Evidence, Generation, Need
 from uqlm_like.llm.answers import calls_tools
 from uqlm_like.llm.client import Endpoint
@@ -19,19 +19,30 @@ MOST_PROMPT_CHARACTERS = 4_000_000
 
 def check_abilities(endpoint: Endpoint, plan: Plan) -> None:
     """Raise if the model is known not to give what the plan needs."""
+    if shortfall := _shortfall(endpoint, plan):
+        raise shortfall
+
+
+def _shortfall(endpoint: Endpoint, plan: Plan) -> UQError | None:
     needs = plan.needs if plan.generates else plan.needs & {Need.SAMPLE_LOGPROBS}
+    model = f"{endpoint.name!r} through {endpoint.provider.name}"
     if needs & LOGPROB_NEEDS and endpoint.abilities.gives_logprobs is False:
-        raise NoLogprobsError(
-            f"The scorers need logprobs, and {endpoint.name!r} through {endpoint.provider.name} "
-            "gives none. Use BlackBoxUQ, or scorers that read text only (semantic_entropy, "
-            "entailment, p_true), or a model that gives logprobs, such as ChatOpenAI on Chat "
-            "Completions, ChatOllama or LocalChatModel."
+        return NoLogprobsError(
+            f"The scorers need logprobs, and {model} gives none. Use BlackBoxUQ, or scorers that "
+            "read text only (semantic_entropy, entailment, p_true), or a model that gives "
+            "logprobs, such as ChatOpenAI on Chat Completions, ChatOllama or LocalChatModel."
+        )
+    if Need.TOP_LOGPROBS in needs and endpoint.abilities.gives_top_logprobs is False:
+        return NoLogprobsError(
+            f"The scorers need each token's alternatives (top_logprobs), and {model} gives none. "
+            "Use sequence_probability or min_probability, which do without."
         )
     if Need.HIDDEN_STATE in needs and not endpoint.provider.supports("hidden_state"):
-        raise InputError(
+        return InputError(
             f"p_ik reads hidden states, which {endpoint.name!r} does not give. Use LocalChatModel, "
             "or features without the probe."
         )
+    return None
 
 
 @dataclass(frozen=True)
@@ -60,17 +71,20 @@ class Generator:
             draft.record("answer" if before.answer is None else Need.SAMPLES, too_long)
             return
         while True:
-            endpoint, *fallbacks = draft.endpoints
+            endpoint, *others = draft.endpoints
+            is_open = before.answer is None
+            fallbacks = [other for other in others if is_open and not _shortfall(other, plan)]
+            draft.endpoints = [endpoint if fallbacks else endpoint.without_fallback(), *fallbacks]
             try:
                 failure = await self._attempt(draft, plan, messages, wanted)
             except ModelUnavailableError as outage:
-                if not (fallbacks and before.answer is None and _falls_back(endpoint, outage)):
+                if not _falls_back(draft.endpoints[0], outage):
                     raise
             else:
-                if not (fallbacks and before.answer is None and _falls_back(endpoint, failure)):
-                    break
+                if not _falls_back(draft.endpoints[0], failure):
+                    return
             draft.endpoints, draft.message = fallbacks, None
-            draft.update(answer=None, samples=(), samples_asked=0, failures={})
+            draft.update(answer=None, greedy=None, samples=(), samples_asked=0, failures={})
 
     async def _attempt(
         self, draft: Draft, plan: Plan, messages: list[BaseMessage], wanted: int
@@ -107,7 +121,7 @@ class Generator:
         draft.keep(answer=reply.generation, greedy=reply.greedy)
         if ask.logprobs and calls_tools(reply.message):
             draft.record(Need.LOGPROBS, Unscorable("a tool call comes without token probabilities"))
-        check_abilities(endpoint, plan)
+        _check_reply(endpoint, plan)
         return None
 
     async def _samples(
@@ -137,8 +151,14 @@ class Generator:
         except Unscorable as error:
             failure = error
         draft.record(Need.SAMPLES, failure)
-        check_abilities(endpoint, plan)
+        _check_reply(endpoint, plan)
         return None if draft.evidence.samples else failure
+
+
+def _check_reply(endpoint: Endpoint, plan: Plan) -> None:
+    # A fallback that falls short costs one row its score, and is passed over from then on.
+    if not endpoint.route.is_fallback:
+        check_abilities(endpoint, plan)
 
 
 def _falls_back(endpoint: Endpoint, failure: Exception | None) -> bool:

@@ -14,8 +14,14 @@ from uqlm_like.text import well_formed
 
 Postprocessor = Callable[[str], str]
 
-_THINKING_START = re.compile(r"\s*<think(?:ing)?>")
-_ENDING_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+_THINKING_START = re.compile(r"<(?:think|thinking|reasoning)>|\[THINK\]")
+_ENDING_KEYS = (
+    "normalized_finish_reason",
+    "finish_reason",
+    "stop_reason",
+    "stopReason",
+    "done_reason",
+)
 _CUT_OFF = {
     "length",
     "max_output_tokens",
@@ -44,13 +50,14 @@ def read_message(message: BaseMessage, *, logprobs: bool = True) -> Generation:
     calls = _tool_calls(message)
     text = calls or _without_thinking(well_formed(str(message.text)))
     refusal = _refusal(message)
+    is_blocked = (details.get("prompt_feedback") or {}).get("block_reason")
     wants_tokens = logprobs and text and not calls
     return Generation(
         text=text or refusal,
         tokens=read_tokens(details.get("logprobs"), text) if wants_tokens else None,
         hidden_state=details.get("hidden_state"),
         truncated=bool(endings & _CUT_OFF),
-        refused=bool(refusal or endings & _REFUSED),
+        refused=bool(refusal or is_blocked or endings & _REFUSED),
     )
 
 
@@ -78,10 +85,15 @@ def ready_to_compare(generation: Generation, postprocessor: Postprocessor | None
 
 
 def _without_thinking(text: str) -> str:
+    end = THINKING_END.search(text)
     # Some chat templates open the thought themselves, so only its end is in the text.
-    if end := THINKING_END.search(text):
-        return text[end.end() :].strip()
-    return "" if _THINKING_START.match(text) else text
+    if end and not _THINKING_START.search(text, 0, end.start()):
+        text = text[end.end() :].strip()
+    # Tags further into the text are part of the answer.
+    while _THINKING_START.match(text.lstrip()):
+        end = THINKING_END.search(text)
+        text = text[end.end() :].strip() if end else ""
+    return text
 
 
 def _refusal(message: BaseMessage) -> str:

@@ -7,10 +7,9 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from langchain_core.messages import BaseMessage
-from pydantic import SecretStr
 from tenacity import AsyncRetrying
 
 from uqlm_like.concurrency import together
@@ -19,9 +18,10 @@ from uqlm_like.evidence import Generation, Usage
 from uqlm_like.llm.abilities import Abilities, simpler
 from uqlm_like.llm.answers import calls_tools, read_message
 from uqlm_like.llm.faults import Fault, classify
+from uqlm_like.llm.identity import account_key, model_name, reasoning_key, secrets_of
 from uqlm_like.llm.limits import Quota, Slots
 from uqlm_like.llm.providers import Provider, provider_of
-from uqlm_like.llm.request import Ask, configure, private_copy, send
+from uqlm_like.llm.request import Ask, configure, private_copy, seed_of, send
 from uqlm_like.llm.retries import Attempts, Health
 from uqlm_like.llm.wrappers import Route, routes_of
 from uqlm_like.settings import Limits
@@ -65,6 +65,15 @@ class Reply:
     greedy: bool
 
 
+class _Call(NamedTuple):
+    """A request that is ready but for its messages."""
+
+    model: BaseChatModel
+    keywords: Mapping[str, Any]
+    config: RunnableConfig
+    greedy: bool
+
+
 class Client:
     """The limits, and the knowledge about models, that all callers of one quantifier share."""
 
@@ -73,6 +82,7 @@ class Client:
         self.slots = Slots(limits.max_concurrency)
         self.quota = Quota(limits.max_calls_per_min) if limits.max_calls_per_min else None
         self._memory: OrderedDict[Hashable, Any] = OrderedDict()
+        self._copies: dict[asyncio.AbstractEventLoop, OrderedDict[Hashable, Any]] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -91,36 +101,31 @@ class Client:
 
     def _endpoint(self, route: Route) -> Endpoint:
         model, provider = route.model, provider_of(route.model, route.options)
-        name = model_name(route)
-        address = [getattr(model, key, None) for key in ("openai_api_base", "base_url", "endpoint")]
-        # A model without a name of its own can be told from another only by identity.
-        identity = id(model) if name == type(model).__name__ else name
-        key = (provider.name, identity, str(address))
-        abilities, health = self._recall(key, lambda: (Abilities.of(provider), Health()))
-        # The values are in the key so that a change to the caller's model is not missed, and
-        # the entry holds them so that their ids stay theirs.
+        account = account_key(route)
+        manner = (account, provider.name, reasoning_key(route))
+        # The values are in the key so that a change to the caller's model is not missed. Entries
+        # hold the objects whose ids are in their keys, so that the ids stay theirs.
         values = (model, *(vars(model).get(field) for field in type(model).model_fields))
-        state = (asyncio.get_running_loop(), *map(id, values))
-        _, copy = self._recall(state, lambda: (values, private_copy(model, provider)))
-        return Endpoint(self, route, provider, name, copy, abilities, health)
-
-    def _recall(self, key: Hashable, make: Callable[[], T]) -> T:
+        state = (provider.name, *map(id, values))
         with self._lock:
-            if key not in self._memory:
-                self._memory[key] = make()
-                if len(self._memory) > _MODELS_REMEMBERED:
-                    self._memory.popitem(last=False)
-            self._memory.move_to_end(key)
-            value: T = self._memory[key]
-            return value
+            self._copies = {loop: own for loop, own in self._copies.items() if not loop.is_closed()}
+            copies = self._copies.setdefault(asyncio.get_running_loop(), OrderedDict())
+            copy, _ = _recall(copies, state, lambda: (private_copy(model, provider), values))
+            health, _ = _recall(self._memory, account, lambda: (Health(), model))
+            abilities, _ = _recall(self._memory, manner, lambda: (Abilities.of(provider), model))
+        is_seeded = seed_of(model, provider, route.options) is not None
+        name = model_name(route)
+        return Endpoint(self, route, provider, name, copy, abilities, health, is_seeded)
 
 
-def model_name(route: Route) -> str:
-    """What to record as the model that gave an answer."""
-    own = vars(route.model)
-    names = [own.get(key) for key in ("deployment_name", "model_name", "model", "model_id")]
-    candidates = (route.options.get("model"), *names, type(route.model).__name__)
-    return next(name for name in candidates if name and isinstance(name, str))
+def _recall(memory: OrderedDict[Hashable, Any], key: Hashable, make: Callable[[], T]) -> T:
+    if key not in memory:
+        memory[key] = make()
+        if len(memory) > _MODELS_REMEMBERED:
+            memory.popitem(last=False)
+    memory.move_to_end(key)
+    value: T = memory[key]
+    return value
 
 
 @dataclass(frozen=True)
@@ -137,11 +142,21 @@ class Endpoint:
     model: BaseChatModel
     abilities: Abilities
     health: Health
+    is_seeded: bool
+    _calls: dict[Ask, _Call] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def without_fallback(self) -> Endpoint:
+        """For requests that no other model can take over, and that so get every retry."""
+        if not self.route.fall_back_on:
+            return self
+        return replace(self, route=replace(self.route, fall_back_on=()))
 
     def for_plain_text(self) -> Endpoint:
         """The same model without the caller's tools and answer format, for questions of ours."""
         kept = {k: v for k, v in self.route.options.items() if k not in _ANSWER_FORMAT_OPTIONS}
-        return replace(self, route=replace(self.route, options=kept))
+        if len(kept) == len(self.route.options):
+            return self.without_fallback()
+        return replace(self, route=replace(self.route, options=kept)).without_fallback()
 
     async def answer(self, messages: list[BaseMessage], ask: Ask, bill: Bill) -> Reply:
         return (await self._negotiate(messages, ask, bill))[0]
@@ -157,59 +172,79 @@ class Endpoint:
 
         `keep` gets each request's samples by number, so they survive a later `RequestFailed`.
         """
-        first, end = ask.first_sample or 0, (ask.first_sample or 0) + ask.n
-        step = self.abilities.most_choices
         failures: list[RequestFailed] = []
 
-        async def fill(start: int, count: int) -> None:
+        async def spread(numbers: range, step: int) -> None:
+            await together(*(fill(numbers[i : i + step]) for i in range(0, len(numbers), step)))
+
+        async def fill(numbers: range) -> None:
+            part = replace(ask, first_sample=numbers.start, n=len(numbers))
             try:
-                part = replace(ask, first_sample=start, n=count)
-                replies = (await self._negotiate(messages, part, bill))[:count]
-                keep(dict(enumerate((reply.generation for reply in replies), start)))
-                if len(replies) < count:
-                    rest = replace(ask, first_sample=start + len(replies), n=count - len(replies))
-                    await self.sample(messages, rest, bill, keep)
+                replies = await self._negotiate(messages, part, bill)
             except RequestFailed as failure:
                 failures.append(failure)
+                return
+            keep({n: reply.generation for n, reply in zip(numbers, replies, strict=False)})
+            if rest := numbers[len(replies) :]:
+                await spread(rest, len(replies))
 
-        await together(*(fill(start, min(step, end - start)) for start in range(first, end, step)))
+        first = ask.first_sample or 0
+        # A server that seeds all its choices alike would pass one sample off as many.
+        one_by_one = self.is_seeded and not self.provider.in_process
+        await spread(range(first, first + ask.n), 1 if one_by_one else self.abilities.most_choices)
         if failures:
             raise failures[0]
 
     async def _negotiate(self, messages: list[BaseMessage], ask: Ask, bill: Bill) -> list[Reply]:
         """Make the request, and simplify it while the server refuses something that can go."""
         async with self.client.slots:
-            attempt = worth_remembering = first = self.abilities.fit(ask)
+            attempt = full = self.abilities.fit(ask)
+            blames_n = False
             while True:
                 attempts = Attempts(self.route, self.health)
                 try:
                     retrying = AsyncRetrying(retry=attempts.should_retry, wait=attempts.wait)
-                    replies: list[Reply] = await retrying(self._request, messages, attempt, bill)
+                    choices = await retrying(self._request, messages, attempt)
+                    break
                 except Exception as error:
                     fault = classify(error)
-                    if (next_attempt := simpler(attempt, fault, str(error))) is None:
-                        raise self._failure(
-                            error, attempts.dooms_the_run(fault, id(messages))
-                        ) from error
-                    # One filtered choice can fail a whole request, which says nothing about `n`.
-                    n = next_attempt.n if fault is Fault.REFUSED else worth_remembering.n
-                    attempt, worth_remembering = next_attempt, replace(next_attempt, n=n)
-                else:
-                    self.abilities.learn(first, worth_remembering)
-                    return replies
+                    # Servers word a refusal of `n` in too many ways to look for it.
+                    if attempt.n > 1 and self._may_be_about_n(fault, attempt):
+                        # One filtered choice can fail a whole request, which says nothing of `n`.
+                        attempt, blames_n = replace(attempt, n=1), fault is not Fault.OTHER
+                    elif next_attempt := simpler(full, fault, str(error)):
+                        attempt, full, blames_n = next_attempt, next_attempt, False
+                    else:
+                        prompt = hash(str([message.content for message in messages]))
+                        dooms = await attempts.dooms_the_run(fault, prompt)
+                        raise self._failure(error, dooms) from error
+        self.abilities.learn(ask, attempt if blames_n else replace(attempt, n=ask.n))
+        return self._read(choices, attempt, bill)
+
+    def _may_be_about_n(self, fault: Fault, ask: Ask) -> bool:
+        if fault is Fault.TRANSIENT:
+            return self.health.successes > 0 and ask.n > self.abilities.choices_seen
+        return fault in (Fault.REFUSED, Fault.OTHER)
 
     def _failure(self, error: Exception, dooms_the_run: bool) -> Exception:
-        fields = vars(self.route.model).values()
-        keys = [value.get_secret_value() for value in fields if isinstance(value, SecretStr)]
-        reason = describe(error, [key for key in keys if len(key) >= 8])
+        reason = describe(error, secrets_of(self.route))
         if dooms_the_run:
             return ModelUnavailableError(f"The model {self.name!r} cannot be used. {reason}")
         return RequestFailed(reason)
 
-    async def _request(self, messages: list[BaseMessage], ask: Ask, bill: Bill) -> list[Reply]:
-        model, keywords = configure(self.model, self.provider, self.route.options, ask)
-        config = self.route.config.copy()
-        config["tags"] = [*config.get("tags", ()), _NOT_FOR_STREAMING, f"uqlm_like:{ask.purpose}"]
+    def _call(self, ask: Ask) -> _Call:
+        key = ask if self.is_seeded or not ask.first_sample else replace(ask, first_sample=0)
+        if key not in self._calls:
+            model, keywords = configure(self.model, self.provider, self.route.options, ask)
+            config = self.route.config.copy()
+            tags = [_NOT_FOR_STREAMING, f"uqlm_like:{ask.purpose}"]
+            config["tags"] = [*config.get("tags", ()), *tags]
+            greedy = ask.temperature == 0 and self.provider.sends_temperature(model, keywords)
+            self._calls[key] = _Call(model, keywords, config, greedy)
+        return self._calls[key]
+
+    async def _request(self, messages: list[BaseMessage], ask: Ask) -> list[BaseMessage]:
+        call = self._call(ask)
         # All waiting for a turn is done before the clock of the timeout starts.
         if limiter := self.route.model.rate_limiter:
             await limiter.aacquire()
@@ -217,18 +252,28 @@ class Endpoint:
             await self.client.quota.wait()
         started = await self.health.pace.wait()
         limit = None if self.provider.in_process else self.client.limits.timeout
+        clock = asyncio.timeout(limit)
+        self.health.in_flight.add(clock)
         try:
-            async with asyncio.timeout(limit) as clock:
-                choices = await send(model, self.provider, messages, config, keywords)
+            async with clock:
+                choices = await send(call.model, messages, call.config, call.keywords)
         except Exception as error:
             if clock.expired():
                 raise TimeoutError(f"no reply within {limit:g} s") from None
-            if classify(error) is Fault.RATE_LIMITED:
+            # Where a fallback takes the overflow, slowing down would only hold it up.
+            falls_back = isinstance(error, self.route.fall_back_on)
+            if not falls_back and classify(error) is Fault.RATE_LIMITED:
                 self.health.pace.limited(started)
-            raise
+            if not (choices := self.provider.salvage(call.model, error, ask.n)):
+                raise
+        finally:
+            self.health.in_flight.remove(clock)
         if not choices:
             raise ConnectionError("the reply held no answer")
         self.health.succeeded()
+        return choices
+
+    def _read(self, choices: list[BaseMessage], ask: Ask, bill: Bill) -> list[Reply]:
         # With several choices, each carries the usage of the whole request.
         used = getattr(choices[0], "usage_metadata", None) or {}
         bill.usage += Usage(
@@ -236,17 +281,17 @@ class Endpoint:
             input_tokens=used.get("input_tokens") or 0,
             output_tokens=used.get("output_tokens") or 0,
         )
-        greedy = ask.temperature == 0 and self.provider.sends_temperature(model, keywords)
-        replies = [Reply(read_message(m, logprobs=ask.logprobs), m, greedy) for m in choices]
-        self._observe(ask, replies)
+        greedy = self._call(ask).greedy
+        replies = [Reply(_generation(choice, ask), choice, greedy) for choice in choices]
+        # A blocked prompt gets one empty reply whatever was asked for, so it shows nothing.
+        if answered := [reply for reply in replies if not reply.generation.is_blank]:
+            texts = [reply.generation for reply in answered if not calls_tools(reply.message)]
+            self.abilities.observe(ask, len(choices), texts)
         return replies
 
-    def _observe(self, ask: Ask, replies: list[Reply]) -> None:
-        """Learn what the server left out without saying so."""
-        if len(replies) < ask.n:
-            self.abilities.most_choices = len(replies)
-        texts = [
-            r.generation for r in replies if not (r.generation.is_blank or calls_tools(r.message))
-        ]
-        if ask.logprobs and texts and not self.abilities.gives_logprobs:
-            self.abilities.gives_logprobs = any(text.tokens for text in texts)
+
+def _generation(message: BaseMessage, ask: Ask) -> Generation:
+    try:
+        return read_message(message, logprobs=ask.logprobs)
+    except (TypeError, AttributeError, ValueError):  # logprobs in a shape that we do not know
+        return read_message(message, logprobs=False)

@@ -2,53 +2,69 @@
 
 An async connection belongs to the event loop that opened it. If copies shared their original's
 pool, a synchronous call would leave connections there that break the caller's own next request.
-An HTTP client that the caller supplied is kept.
+Clients are cloned, not rebuilt, so that their proxies, certificates and hooks stay as they are.
 """
 
-import sys
+from contextlib import AsyncExitStack
 from typing import Any
 
 
-def _own_sdk_client(sdk: Any, *, supplied: bool) -> Any:
+def _clone(original: Any, **changes: Any) -> Any:
+    # A finaliser would try to close the connections from whichever loop is running by then.
+    kind = next(kind for kind in type(original).__mro__ if not hasattr(kind, "__del__"))
+    clone: Any = object.__new__(kind)
+    vars(clone).update(vars(original), **changes)
+    return clone
+
+
+def _own_transport(transport: Any) -> Any:
+    if type(transport).__name__ != "AsyncHTTPTransport":
+        return transport
+    return _clone(transport, _pool=_clone(transport._pool, _connections=[], _requests=[]))
+
+
+def _own_httpx(client: Any) -> Any:
+    mounts = {pattern: _own_transport(mounted) for pattern, mounted in client._mounts.items()}
+    return _clone(client, _transport=_own_transport(client._transport), _mounts=mounts)
+
+
+def _own_sdk(sdk: Any) -> Any:
     """OpenAI's, Anthropic's and Groq's clients are generated from one template."""
-    is_default = type(sdk._client).__name__.endswith("AsyncHttpxClientWrapper")
-    if supplied or not is_default:
-        return sdk.with_options(max_retries=0)
-    package = sys.modules[type(sdk).__module__.partition(".")[0]]
-    # Reading the certificates again would take longer than many requests.
-    trusted = getattr(getattr(sdk._client._transport, "_pool", None), "_ssl_context", None)
-    fresh = package.DefaultAsyncHttpxClient(verify=trusted or True)
-    return sdk.with_options(max_retries=0, http_client=fresh)
+    return _clone(sdk.with_options(max_retries=0), _client=_own_httpx(sdk._client))
 
 
-def openai(model: Any) -> None:
-    if getattr(model.async_client, "_client", None) is model.root_async_client is not None:
-        supplied = model.http_async_client is not None
-        model.root_async_client = _own_sdk_client(model.root_async_client, supplied=supplied)
-        model.async_client = model.root_async_client.chat.completions
+def chat_completions(model: Any) -> None:
+    """For OpenAI and Groq."""
+    model.async_client = _own_sdk(model.async_client._client).chat.completions
+    if getattr(model, "root_async_client", None):
+        model.root_async_client = _own_sdk(model.root_async_client)
 
 
 def anthropic(model: Any) -> None:
-    supplied = bool(model.anthropic_proxy or getattr(model, "http_async_client", None))
-    vars(model)["_async_client"] = _own_sdk_client(model._async_client, supplied=supplied)
-
-
-def groq(model: Any) -> None:
-    supplied = model.http_async_client is not None
-    sdk = _own_sdk_client(model.async_client._client, supplied=supplied)
-    model.async_client = sdk.chat.completions
+    vars(model)["_async_client"] = _own_sdk(model._async_client)
 
 
 def gemini(model: Any) -> None:
+    """Its client keeps a pool for each loop already."""
     model.max_retries = 1
 
 
 def mistral(model: Any) -> None:
     model.max_retries = 1
-    model.async_client = None
-    model.validate_environment()
+    model.async_client = _own_httpx(model.async_client)
 
 
 def ollama(model: Any) -> None:
-    model.validate_model_on_init = False
-    model._set_clients()
+    client = model._async_client
+    model._async_client = _clone(client, _client=_own_httpx(client._client))
+
+
+def hugging_face(model: Any) -> None:
+    client = _clone(model.llm.async_client, _async_client=None, exit_stack=AsyncExitStack())
+    model.llm = model.llm.model_copy(update={"async_client": client})
+
+
+def bedrock(model: Any) -> None:
+    """botocore's retries are fixed when a client is made, and making one needs the session."""
+    endpoint = _clone(model.client._endpoint, _needs_retry=lambda *_, **__: False)
+    model.client = _clone(model.client, _endpoint=endpoint)

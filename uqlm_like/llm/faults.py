@@ -31,7 +31,9 @@ _BY_STATUS = {
     404: Fault.DOOMED,
     408: Fault.TIMED_OUT,
     409: Fault.TRANSIENT,
+    424: Fault.TRANSIENT,  # Bedrock: the model failed
     429: Fault.RATE_LIMITED,
+    498: Fault.TRANSIENT,  # Groq: no capacity
 }
 # By class name, anywhere in the chain of causes, so that no provider's package is imported.
 _BY_CLASS = {
@@ -41,17 +43,19 @@ _BY_CLASS = {
     Fault.UNREACHABLE: r"Connect(Error|Timeout|ionRefused|orError)|EndpointConnection|gaierror",
     Fault.TIMED_OUT: r"Timeout",
     Fault.REFUSED: r"InvalidRequest|ContextOverflow|^TypeError",
-    Fault.TRANSIENT: r"Connection|Disconnect|Transport|ModelAPI|IncompleteStream|JSONDecode",
+    Fault.TRANSIENT: r"Connection|Disconnect|Transport|ModelAPI|Incomplete|JSONDecode|Payload",
 }
 # Faults that some servers report under a status that suggests another.
 _BY_MESSAGE = {
-    Fault.DOOMED: re.compile(
-        r"insufficient_quota|credit balance|API_KEY_INVALID|API key not valid|model_not_found"
-        r"|invalid[ _]model|model identifier is invalid|not a valid model|model_decommissioned",
-        re.IGNORECASE,
-    ),
-    Fault.REFUSED: re.compile(r"one completion choice"),
+    Fault.DOOMED: r"insufficient_quota|credit balance is|API_KEY_INVALID|API key not valid"
+    r"|model_not_found|model_decommissioned|model identifier is invalid",
+    # These words also turn up in complaints about one prompt.
+    Fault.FORBIDDEN: r"invalid[ _]model|not a valid model",
+    Fault.REFUSED: r"not allowed to request logprobs|Request too large for"
+    r"|No endpoints found that support",
+    Fault.RATE_LIMITED: r"ThrottlingException",
 }
+_GARBLED_REPLY = re.compile(r"null value for 'choices'|missing 'choices'|Unexpected response type")
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -72,6 +76,8 @@ def _response_part(error: BaseException, attribute: str, botocore_key: str) -> A
 def _status(error: BaseException) -> int | None:
     for cause in _causes(error):
         own = [getattr(cause, name, None) for name in ("status_code", "status", "code")]
+        # A gateway that has sent its 200 already puts the status in the body.
+        own += [part.get("code") for part in cause.args if isinstance(part, Mapping)]
         for status in (*own, _response_part(cause, "status_code", "HTTPStatusCode")):
             if isinstance(status, int) and 400 <= status < 600:
                 return status
@@ -83,9 +89,11 @@ def classify(error: BaseException) -> Fault:
         return Fault.DOOMED
     if status := _status(error):
         for fault, wording in _BY_MESSAGE.items():
-            if wording.search(str(error)):
+            if re.search(wording, str(error), re.IGNORECASE):
                 return fault
         return _BY_STATUS.get(status, Fault.TRANSIENT if status >= 500 else Fault.REFUSED)
+    if _GARBLED_REPLY.search(str(error)):
+        return Fault.TRANSIENT
     names = [kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__]
     for fault, pattern in _BY_CLASS.items():
         if any(re.search(pattern, name) for name in names):

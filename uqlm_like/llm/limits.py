@@ -4,8 +4,14 @@ import asyncio
 import contextlib
 import math
 import threading
-import time
 from collections import deque
+
+_SHORTEST_SLEEP = 0.001
+
+
+def now() -> float:
+    """The clock by which the running loop sleeps. It is the same in all loops."""
+    return asyncio.get_running_loop().time()
 
 
 class Slots:
@@ -63,11 +69,10 @@ class Quota:
     async def wait(self) -> None:
         while True:
             with self._lock:
-                now = time.monotonic()
                 is_full = len(self._starts) == self._starts.maxlen
-                delay = self._starts[0] + self._period - now if is_full else 0
+                delay = self._starts[0] + self._period - now() if is_full else 0
                 if delay <= 0:
-                    self._starts.append(now)
+                    self._starts.append(now())
                     return
             await asyncio.sleep(delay)
 
@@ -76,7 +81,8 @@ class Pace:
     """Spaces requests at the rate that a server has shown it will take.
 
     There is no spacing until a 429. Each 429 sets the rate to what the server accepted in the
-    last second, and each success raises it a little, so it stays close to the limit.
+    last second. Each success raises it: a little while the 429 is fresh, so that it stays close
+    to the limit, and then by ever more, so that a stray 429 is soon forgotten.
     """
 
     _SLOWEST = 1.0
@@ -93,29 +99,31 @@ class Pace:
         """Wait for this request's turn, and return the time at which it starts."""
         while True:
             with self._lock:
-                now = time.monotonic()
-                if now - self._last_limited > self._FORGET_AFTER:
+                start = now()
+                if start - self._last_limited > self._FORGET_AFTER:
                     self._rate = math.inf
-                delay = self._last_start + 1 / self._rate - now
-                if delay <= 0:
-                    self._last_start = now
-                    self._accepted.append(now)
-                    self._expire(now)
-                    return now
+                delay = self._last_start + 1 / self._rate - start
+                if delay < _SHORTEST_SLEEP:
+                    # Counted from when it was due, so that a late wake-up costs no throughput.
+                    self._last_start = start + delay if delay > -1 / self._rate else start
+                    self._accepted.append(start)
+                    self._expire(start)
+                    return start
             await asyncio.sleep(min(delay, 0.1))
 
     def succeeded(self) -> None:
         with self._lock:
-            self._rate += self._GAIN_A_SUCCESS
+            calm = min(now() - self._last_limited, self._FORGET_AFTER)
+            self._rate += self._GAIN_A_SUCCESS * max(1, calm**2)
 
     def limited(self, started: float) -> None:
         with self._lock:
             with contextlib.suppress(ValueError):  # it started more than a second ago
                 self._accepted.remove(started)
-            self._last_limited = time.monotonic()
+            self._last_limited = now()
             self._expire(self._last_limited)
             self._rate = max(self._SLOWEST, len(self._accepted))
 
-    def _expire(self, now: float) -> None:
-        while self._accepted and self._accepted[0] < now - 1:
+    def _expire(self, moment: float) -> None:
+        while self._accepted and self._accepted[0] < moment - 1:
             self._accepted.popleft()

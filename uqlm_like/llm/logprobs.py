@@ -3,14 +3,14 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
-from itertools import accumulate
+from itertools import accumulate, repeat
 from typing import Any
 
 from uqlm_like.evidence import Tokens
 from uqlm_like.text import well_formed
 
-THINKING_END = re.compile(r"</think(?:ing)?>")
-_THINKING_END_BYTES = re.compile(THINKING_END.pattern.encode() + rb"\s*")
+THINKING_END = re.compile(r"</(?:think|thinking|reasoning)>|\[/THINK\]")
+_THINKING_END_BYTES = re.compile(rf"(?s:.*)(?:{THINKING_END.pattern})\s*".encode())
 _STOP_TOKEN = re.compile(r"<[|\uff5c].*[|\uff5c]>|</s>|<eos>|<end_of_turn>|")
 
 # OpenAI reports -9999 for "too unlikely to list", which would swamp every mean it enters.
@@ -34,10 +34,27 @@ def _is_logprob(value: Any) -> bool:
     return isinstance(value, int | float) and value <= _ROUNDING
 
 
-def read_tokens(logprobs: Any, text: str) -> Tokens | None:
-    """The tokens of `text` in OpenAI's or Ollama's list of logprobs; None if it is not usable."""
+def _entries(logprobs: Any) -> list[Mapping[str, Any]]:
+    """Ollama gives a list, OpenAI a list under "content", and some servers one list a field."""
+    if isinstance(logprobs, Mapping) and logprobs.get("token_logprobs"):
+        tops = logprobs.get("top_logprobs") or repeat(None)
+        return [
+            {
+                "token": token,
+                "logprob": logprob,
+                "top_logprobs": [{"token": t, "logprob": p} for t, p in (top or {}).items()],
+            }
+            for token, logprob, top in zip(
+                logprobs.get("tokens") or (), logprobs["token_logprobs"], tops, strict=False
+            )
+        ]
     listed = logprobs.get("content") if isinstance(logprobs, Mapping) else logprobs
-    entries = _spelling(text, [_fields(entry) for entry in (() if listed is None else listed)])
+    return [_fields(entry) for entry in (() if listed is None else listed)]
+
+
+def read_tokens(logprobs: Any, text: str) -> Tokens | None:
+    """The tokens of `text` in a provider's logprobs; None if they are not usable."""
+    entries = _spelling(text, _entries(logprobs))
     if not entries or not all(_is_logprob(entry.get("logprob")) for entry in entries):
         return None
     texts = [well_formed(entry.get("token") or "") for entry in entries]
@@ -83,7 +100,7 @@ def _spelling(text: str, entries: list[Mapping[str, Any]]) -> list[Mapping[str, 
     start = spelled.rfind(answer)
     stop = start + len(answer)
     if start < 0:
-        thought = _THINKING_END_BYTES.search(spelled)
+        thought = _THINKING_END_BYTES.match(spelled)
         start, stop = thought.end() if thought else 0, len(spelled)
     ends = list(accumulate(map(len, pieces)))
     return entries[bisect_right(ends, start) : bisect_left(ends, stop) + 1]

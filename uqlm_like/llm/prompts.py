@@ -1,5 +1,6 @@
 """The forms that a prompt can take, and how one is kept in `Evidence`."""
 
+import base64
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
@@ -20,6 +21,7 @@ from uqlm_like.text import well_formed
 Prompt = str | PromptValue | BaseMessage | Mapping[str, Any] | Sequence[Any]
 
 _ROLES = {"system", "developer", "human", "user", "ai", "assistant", "tool"}
+_BYTES = "__base64__"
 
 
 def _is_message(item: object) -> bool:
@@ -57,9 +59,28 @@ def open_evidence(prompt: object) -> Evidence:
     messages = _to_messages(prompt)
     if not any(message.content for message in messages):
         raise InputError("the prompt is empty")
-    stored = to_jsonable_python(messages_to_dict(messages), fallback=str, bytes_mode="base64")
+    stored = to_jsonable_python(_storable(messages_to_dict(messages)), fallback=str)
     question = messages[question_position(messages)].text
     return Evidence(prompt=well_formed(str(question)), messages=stored)
+
+
+def _storable(value: Any) -> Any:
+    """Some providers take an image as raw bytes, which must come back as bytes."""
+    if isinstance(value, bytes):
+        return {_BYTES: base64.b64encode(value).decode()}
+    if isinstance(value, dict):
+        return {key: _storable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_storable(item) for item in value]
+    return well_formed(value) if isinstance(value, str) else value
+
+
+def _restored(value: Any) -> Any:
+    if isinstance(value, dict):
+        if _BYTES in value:
+            return base64.b64decode(value[_BYTES])
+        return {key: _restored(item) for key, item in value.items()}
+    return [_restored(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def _to_messages(prompt: object) -> list[BaseMessage]:
@@ -85,4 +106,4 @@ def messages_of(evidence: Evidence) -> list[BaseMessage]:
     """The prompt as the model gets it."""
     if evidence.messages is None:
         return [HumanMessage(evidence.prompt)]
-    return messages_from_dict(evidence.messages)
+    return messages_from_dict(_restored(evidence.messages))

@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import BaseMessage
 
-from uqlm_like.llm import connections
-
-Options = Mapping[str, Any]
+from uqlm_like.llm import connections, quirks
+from uqlm_like.llm.quirks import Options
 
 
 @dataclass(frozen=True)
@@ -29,9 +28,12 @@ class Provider:
     """Last changes to the call's keywords."""
     sends_temperature: Callable[[Any, Options], bool] = lambda _model, _keywords: True
     """False where the integration drops the temperature without an error."""
+    salvage: Callable[[Any, Exception, int], list[BaseMessage]] = lambda _model, _error, _n: []
+    """The answers in an error, where the integration raises after a request was answered."""
     in_process: bool = False
     """Requests queue for this machine's own hardware, so a long wait is not a hang."""
     sync_only: bool = False
+    """It has an async method, but that one refuses."""
 
     def supports(self, option: str) -> bool:
         return option in self.keywords or option in self.fields
@@ -41,44 +43,20 @@ def _same(*names: str) -> dict[str, str]:
     return {name: name for name in names}
 
 
-def _openai_sends_temperature(model: Any, keywords: Options) -> bool:
-    return "temperature" in model._get_request_payload([], **keywords)
-
-
-def _gemini_sends_temperature(model: Any, keywords: Options) -> bool:
-    request = model._prepare_request([HumanMessage("?")], temperature=keywords["temperature"])
-    return request["config"].temperature is not None
-
-
-def _profile_has_temperature(model: Any, _keywords: Options) -> bool:
-    return (model.profile or {}).get("temperature") is not False
-
-
-def _greedy_needs_top_p(_model: Any, keywords: dict[str, Any]) -> None:
-    if keywords.get("temperature") == 0:
-        keywords["top_p"] = 1
-
-
-def _bound_options_replace_fields(model: Any, keywords: dict[str, Any]) -> None:
-    if keywords.get("options") is not None:
-        ours = {"temperature": model.temperature, "seed": model.seed}
-        keywords["options"] = {**keywords["options"], **ours}
-
-
-def _pipeline_keywords(_model: Any, keywords: dict[str, Any]) -> None:
-    temperature = keywords.pop("temperature", 1.0)
-    sampling = {"temperature": temperature, "top_k": 0, "top_p": 1.0} if temperature else {}
-    given = keywords.get("pipeline_kwargs", {})
-    keywords["pipeline_kwargs"] = {**given, **sampling, "do_sample": bool(temperature)}
-    keywords["skip_prompt"] = True
-
-
 _LOGPROBS = ("logprobs", "top_logprobs")
 _OPENAI = Provider(
     "OpenAI",
     _same("temperature", "n", "seed", *_LOGPROBS),
-    reconnect=connections.openai,
-    sends_temperature=_openai_sends_temperature,
+    reconnect=connections.chat_completions,
+    sends_temperature=quirks.openai_sends_temperature,
+    salvage=quirks.salvage_openai,
+)
+_BEDROCK = Provider(
+    "Bedrock",
+    fields=_same("temperature"),
+    reconnect=connections.bedrock,
+    shape=quirks.shape_converse,
+    sends_temperature=quirks.bedrock_sends_temperature,
 )
 _PROVIDERS = {
     "BaseChatOpenAI": _OPENAI,
@@ -90,31 +68,35 @@ _PROVIDERS = {
         "Gemini",
         _same("temperature", "seed") | {"n": "candidate_count"},
         reconnect=connections.gemini,
-        sends_temperature=_gemini_sends_temperature,
+        sends_temperature=quirks.gemini_sends_temperature,
     ),
     "ChatOllama": Provider(
         "Ollama",
         _same(*_LOGPROBS),
         _same("temperature", "seed"),
         reconnect=connections.ollama,
-        shape=_bound_options_replace_fields,
+        shape=quirks.shape_ollama,
     ),
-    "ChatBedrockConverse": Provider(
-        "Bedrock", fields=_same("temperature"), sends_temperature=_profile_has_temperature
-    ),
-    "ChatBedrock": Provider("Bedrock", fields=_same("temperature")),
+    "ChatBedrockConverse": _BEDROCK,
+    "ChatBedrock": _BEDROCK,
     "ChatMistralAI": Provider(
         "Mistral",
         _same("temperature", "n") | {"seed": "random_seed"},
         reconnect=connections.mistral,
-        shape=_greedy_needs_top_p,
+        shape=quirks.shape_mistral,
     ),
-    "ChatGroq": Provider("Groq", _same("temperature", "seed"), reconnect=connections.groq),
-    "ChatHuggingFace": Provider("Hugging Face", _same("temperature", "n", "seed", *_LOGPROBS)),
+    "ChatGroq": Provider(
+        "Groq", _same("temperature", "seed"), reconnect=connections.chat_completions
+    ),
+    "ChatHuggingFace": Provider(
+        "Hugging Face",
+        _same("temperature", "n", "seed", *_LOGPROBS),
+        reconnect=connections.hugging_face,
+    ),
     "ChatHuggingFace/pipeline": Provider(
         "a Hugging Face pipeline",
         _same("temperature"),
-        shape=_pipeline_keywords,
+        shape=quirks.shape_pipeline,
         in_process=True,
         sync_only=True,
     ),

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import asyncio
+import contextlib
+import types
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.messages import BaseMessage
 
-from uqlm_like.llm.providers import Options, Provider
+from uqlm_like.llm.providers import Provider
+from uqlm_like.llm.quirks import Options
+from uqlm_like.llm.threads import generate_in_thread, generate_in_turn
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -20,13 +23,24 @@ _NESTED = (
     "additional_model_request_fields",
     "extra_body",
     "generation_config",
+    "inferenceConfig",
+    "inference_config",
     "model_kwargs",
     "options",
 )
 _ALWAYS_OURS = ("temperature", "n", "seed")
 _STREAMING = {"stream", "stream_options"}
-# At these values or below, every sample is the greedy answer and agreement means nothing.
-_LEAVES_NO_CHOICE = {"top_k": 1, "top_p": 0.1}
+_SEEDS = 2**31
+# Under these settings every sample repeats a token to which the model gives less than even odds,
+# so agreement would mean nothing.
+_TOP_K, _TOP_P, _MIN_P = ("top_k", "topK"), ("top_p", "topP", "typical_p"), ("min_p",)
+_TRUNCATION = (*_TOP_K, *_TOP_P, *_MIN_P)
+
+
+def _leaves_no_choice(name: str, value: float) -> bool:
+    if name in _TOP_K:
+        return value == 1
+    return value < 0.5 if name in _TOP_P else value > 0.5
 
 
 @dataclass(frozen=True)
@@ -52,9 +66,31 @@ def private_copy(model: BaseChatModel, provider: Provider) -> BaseChatModel:
         changes["streaming"] = False
     copy = model.model_copy(update=changes)
     if provider.reconnect:
-        provider.reconnect(copy)
+        # A client of the caller's own making is used as it is.
+        with contextlib.suppress(AttributeError, TypeError):
+            provider.reconnect(copy)
     _ = copy._serialized  # worked out once here, and inherited by each request's copy
+    return _unblocked(copy, provider)
+
+
+def _unblocked(copy: BaseChatModel, provider: Provider) -> BaseChatModel:
+    from langchain_core.language_models import BaseChatModel, SimpleChatModel
+
+    inherited = (BaseChatModel._agenerate, SimpleChatModel._agenerate)
+    if provider.sync_only or type(copy)._agenerate in inherited:
+        generate = generate_in_turn if provider.in_process else generate_in_thread
+        vars(copy)["_agenerate"] = types.MethodType(generate, copy)
     return copy
+
+
+def seed_of(model: BaseChatModel, provider: Provider, bound: Options) -> int | None:
+    """The seed that the caller fixed. A negative one asks for a random seed."""
+    name = provider.keywords.get("seed", "seed")
+    for place in (bound, vars(model)) if provider.supports("seed") else ():
+        for options in (*(place.get(nested) for nested in _NESTED), place):
+            if isinstance(options, Mapping) and options.get(name) is not None:
+                return int(options[name]) if int(options[name]) >= 0 else None
+    return None
 
 
 def configure(
@@ -63,9 +99,9 @@ def configure(
     """A copy of the model and the call's keywords, with each of our options in one place only."""
     names = {**provider.keywords, **provider.fields}
     own = vars(model)
-    seed = _configured(names.get("seed", "seed"), bound, own)
+    seed = seed_of(model, provider, bound)
     if seed is not None and ask.first_sample is not None:
-        seed += 1 + ask.first_sample
+        seed = (seed + 1 + ask.first_sample) % _SEEDS
     wanted = {
         "temperature": ask.temperature,
         "n": ask.n if ask.n > 1 else None,
@@ -83,8 +119,8 @@ def configure(
     }
 
     def is_kept(name: str, value: Any) -> bool:
-        if name in _LEAVES_NO_CHOICE and ask.temperature != 0 and isinstance(value, int | float):
-            return not 0 <= value <= _LEAVES_NO_CHOICE[name] or (name, value) == ("top_k", 0)
+        if name in _TRUNCATION and ask.temperature != 0 and isinstance(value, int | float):
+            return not _leaves_no_choice(name, value)
         return name not in taken and name not in _STREAMING
 
     def cleaned(options: Options) -> dict[str, Any]:
@@ -96,32 +132,24 @@ def configure(
 
     fields = type(model).model_fields
     changes = cleaned({name: own[name] for name in _NESTED if own.get(name)})
-    for name in (*taken, *_LEAVES_NO_CHOICE):
+    for name in (*taken, *_TRUNCATION):
         if name in fields and not is_kept(name, own[name]):
-            is_sampling = name in ("temperature", *_LEAVES_NO_CHOICE) and not provider.in_process
+            is_sampling = name in ("temperature", *_TRUNCATION) and not provider.in_process
             changes[name] = (
                 None if is_sampling or fields[name].is_required() else fields[name].default
             )
     keywords = cleaned(bound)
     for option, value in ours.items():
         (changes if option in provider.fields else keywords)[names[option]] = value
-    copy = model.model_copy(update=changes)
+    # Without changes there is no new copy, so a model that keeps a count carries on from it.
+    copy = _unblocked(model.model_copy(update=changes), provider) if changes else model
     if provider.shape:
         provider.shape(copy, keywords)
     return copy, keywords
 
 
-def _configured(name: str, *places: Options) -> Any:
-    for place in places:
-        for options in (*(place.get(nested) for nested in _NESTED), place):
-            if isinstance(options, Mapping) and options.get(name) is not None:
-                return options[name]
-    return None
-
-
 async def send(
     model: BaseChatModel,
-    provider: Provider,
     messages: list[BaseMessage],
     config: RunnableConfig,
     keywords: Options,
@@ -134,8 +162,5 @@ async def send(
         "run_name": config.get("run_name"),
         **keywords,
     }
-    if provider.sync_only:
-        result = await asyncio.to_thread(model.generate, [messages], **arguments)
-    else:
-        result = await model.agenerate([messages], **arguments)
+    result = await model.agenerate([messages], **arguments)
     return [generation.message for generation in result.generations[0]]  # type: ignore[union-attr]

@@ -30,6 +30,7 @@ class Route:
     retry_attempts: int = 1
     fall_back_on: Errors = ()
     """The errors after which the next route is tried."""
+    is_fallback: bool = False
 
     def owner_retries(self, error: BaseException) -> bool:
         return self.retry_on(error) if callable(self.retry_on) else isinstance(error, self.retry_on)
@@ -65,9 +66,8 @@ def routes_of(
             attempts, errors = llm.max_attempt_number, llm.retry_exception_types
             return [replace(route, retry_on=errors, retry_attempts=attempts) for route in routes]
         case RunnableWithFallbacks():
-            *earlier, last = [
-                r for inner in llm.runnables for r in routes_of(inner, config, options)
-            ]
+            first, *rest = [r for inner in llm.runnables for r in routes_of(inner, config, options)]
+            *earlier, last = [first, *(replace(route, is_fallback=True) for route in rest)]
             errors = llm.exceptions_to_handle
             return [*(replace(r, fall_back_on=r.fall_back_on + errors) for r in earlier), last]
         case DynamicRunnable():

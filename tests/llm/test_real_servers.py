@@ -1,0 +1,71 @@
+"""Real Ollama and llama-server. `benchmarks/real_servers.sh` starts both and runs these.
+
+To use servers of your own, set UQLM_OLLAMA_URL or UQLM_LLAMA_SERVER_URL (4 slots), and UQLM_MODEL.
+"""
+
+import os
+
+import pytest
+
+from tests.llm.service import matching, row_of
+from tests.llm.wires import WIRES
+from uqlm_like import ModelUnavailableError, WhiteBoxUQ
+
+MODEL = os.environ.get("UQLM_MODEL", "small")
+OPEN_ENDED = "Invent a name for a cat."
+
+
+def connect(server, **options):
+    variable = "UQLM_LLAMA_SERVER_URL" if server == "llama-server" else "UQLM_OLLAMA_URL"
+    url = os.environ.get(variable) or pytest.skip(f"{variable} is not set")
+    options = {"model": MODEL} | options
+    if server == "ollama":
+        return WIRES["ollama"].model(url, num_predict=10, **options)
+    return WIRES["openai"].model(f"{url}/v1", extra_body={"max_tokens": 10}, **options)
+
+
+each_server = pytest.mark.parametrize("server", ["ollama", "ollama /v1", "llama-server"])
+
+
+@each_server
+async def test_logprobs_spell_the_answer(server):
+    uq = WhiteBoxUQ(connect(server), ["sequence_probability", "probability_margin"])
+    [row] = await uq.generate_and_score(["What is the capital of France?"])
+    assert "Paris" in row.response and row.error is None
+    assert "".join(row.evidence.tokens.texts) == row.response
+    assert all(row.evidence.tokens.texts)  # no stop token
+    assert 0.3 < row.scores["sequence_probability"] < 1
+
+
+@pytest.mark.parametrize("server", ["ollama", "llama-server"])
+async def test_each_greedy_token_is_the_likeliest(server):
+    uq = WhiteBoxUQ(connect(server), ["probability_margin"], top_k_logprobs=30)
+    [row] = await uq.generate_and_score(["Repeat: the cat and the cat and the cat and"])
+    tokens = row.evidence.tokens
+    assert tokens.texts == tuple(choices[0][0] for choices in tokens.alternatives)
+    assert row.greedy and row.truncated
+
+
+@each_server
+@pytest.mark.parametrize("count", [3, 5])
+async def test_samples_differ_whatever_becomes_of_n(server, count):
+    row = await row_of(connect(server), count, OPEN_ENDED)
+    honours_n = server == "llama-server" and count <= 4
+    assert (row.num_samples, row.error) == (count, None)
+    assert len(set(row.sampled_responses)) >= count - 1
+    assert row.evidence.usage.requests == (2 if honours_n else 1 + count)
+
+
+@each_server
+def test_a_seed_repeats_a_run_but_not_a_sample(server):
+    # One at a time, since a server's arithmetic depends on what shares a batch.
+    uq = matching(connect(server, seed=7), max_concurrency=1)
+    first, second = (uq.generate_and_score_sync([OPEN_ENDED], 3)[0] for _ in range(2))
+    assert first.sampled_responses == second.sampled_responses
+    assert len(set(first.sampled_responses)) == 3
+
+
+@pytest.mark.parametrize("server", ["ollama", "ollama /v1"])
+async def test_an_unknown_model_ends_the_run(server):
+    with pytest.raises(ModelUnavailableError, match="not found"):
+        await row_of(connect(server, model="no-such-model"))

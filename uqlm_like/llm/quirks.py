@@ -1,0 +1,83 @@
+"""The code that rows of the provider table point to, where an integration needs more than names."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+
+Options = Mapping[str, Any]
+
+_WHOLE_VOCABULARY = {"top_k": 0, "top_p": 1.0, "min_p": 0.0}
+
+
+def openai_sends_temperature(model: Any, keywords: Options) -> bool:
+    return "temperature" in model._get_request_payload([], **keywords)
+
+
+def gemini_sends_temperature(model: Any, keywords: Options) -> bool:
+    request = model._prepare_request([HumanMessage("?")], temperature=keywords["temperature"])
+    return request["config"].temperature is not None
+
+
+def bedrock_sends_temperature(model: Any, _keywords: Options) -> bool:
+    is_converse = getattr(model, "beta_use_converse_api", True)
+    return not is_converse or (model.profile or {}).get("temperature") is not False
+
+
+def shape_mistral(_model: Any, keywords: dict[str, Any]) -> None:
+    if keywords.get("temperature") == 0:
+        keywords["top_p"] = 1  # its server refuses any other value for a greedy answer
+
+
+def shape_ollama(model: Any, keywords: dict[str, Any]) -> None:
+    # A stream that broke off would pass for a whole answer.
+    keywords["stream"] = False
+    # Bound options replace all of the model's own.
+    options = keywords.get("options")
+    if options is None:
+        options = model._chat_params([])["options"]
+        if "stop" in keywords:
+            options["stop"] = keywords.pop("stop")
+    ours = {name: getattr(model, name) for name in ("temperature", "seed")}
+    # By default the server penalises the prompt's words even at temperature 0, and samples only
+    # from the likeliest tokens.
+    whole = {"repeat_penalty": 1.0, **(_WHOLE_VOCABULARY if model.temperature else {})}
+    keywords["options"] = {**whole, **options, **{k: v for k, v in ours.items() if v is not None}}
+
+
+def shape_converse(model: Any, keywords: dict[str, Any]) -> None:
+    # A bound inference config replaces all of the model's own options.
+    for name in keywords.keys() & {"inference_config", "inferenceConfig"}:
+        if model.temperature is not None and bedrock_sends_temperature(model, keywords):
+            keywords[name] = {**keywords[name], "temperature": model.temperature}
+
+
+def shape_pipeline(_model: Any, keywords: dict[str, Any]) -> None:
+    temperature = keywords.pop("temperature", 1.0)
+    keywords["skip_prompt"] = False
+    keywords["pipeline_kwargs"] = {
+        **keywords.get("pipeline_kwargs", {}),
+        **({"temperature": temperature, **_WHOLE_VOCABULARY} if temperature else {}),
+        "do_sample": bool(temperature),
+        "num_beams": 1,
+        "return_full_text": False,
+    }
+
+
+def salvage_openai(model: Any, error: Exception, n: int) -> list[BaseMessage]:
+    """A filtered, cut-off or malformed choice makes the client raise, though it was paid for.
+
+    Leaving such samples out would leave only those that agree.
+    """
+    if isinstance(error, ValueError) and "content filter being triggered" in str(error) and n == 1:
+        return [AIMessage("", response_metadata={"finish_reason": "content_filter"})]
+    response = getattr(error, "response", None)
+    if response is None or getattr(response, "status_code", None) != 200:
+        return []
+    try:
+        generations = model._create_chat_result(response.json()).generations
+    except (ValueError, TypeError, KeyError):
+        return []
+    for generation in generations:
+        generation.message.response_metadata.update(generation.generation_info)
+    return [generation.message for generation in generations]
