@@ -130,12 +130,24 @@ class Usage(Record):
     requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    by_purpose: dict[str, tuple[int, int, int]] = {}
+    """The same three numbers for "answer", "sample", "p_true" and "entailment"."""
+
+    def charged_to(self, purpose: str) -> "Usage":
+        spent = (self.requests, self.input_tokens, self.output_tokens)
+        return self.replace(by_purpose={purpose: spent})
 
     def __add__(self, other: "Usage") -> "Usage":
+        parts = dict(self.by_purpose)
+        for purpose, (requests, read, written) in other.by_purpose.items():
+            had = parts.get(purpose, (0, 0, 0))
+            parts[purpose] = (had[0] + requests, had[1] + read, had[2] + written)
         return Usage(
             requests=self.requests + other.requests,
             input_tokens=self.input_tokens + other.input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
+            # Sorted, so that a saved row does not depend on which reply came first.
+            by_purpose=dict(sorted(parts.items())),
         )
 
 

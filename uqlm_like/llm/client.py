@@ -280,7 +280,7 @@ class Endpoint:
             requests=1,
             input_tokens=used.get("input_tokens") or 0,
             output_tokens=used.get("output_tokens") or 0,
-        )
+        ).charged_to(ask.purpose)
         greedy = self._call(ask).greedy
         replies = [Reply(_generation(choice, ask), choice, greedy) for choice in choices]
         # A blocked prompt gets one empty reply whatever was asked for, so it shows nothing.
