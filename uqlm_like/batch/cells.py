@@ -1,7 +1,9 @@
-"""What a single cell holds."""
+"""What a single cell holds, and how it is spelled where only text or JSON will do."""
 
 import ast
+import base64
 import contextlib
+import datetime
 import json
 import math
 import re
@@ -9,14 +11,53 @@ import warnings
 from typing import Any
 
 from uqlm_like.errors import InputError
+from uqlm_like.text import well_formed
 
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+# What a spreadsheet would take for a formula: a sign first, but not that of a plain number.
+_FORMULA = re.compile(r"'*+(?![-+][\d.,%]*(?:[eE][-+]?\d+)?\Z)(?:[\t\r]|\s*[-=+@])")
 
 
 def is_blank(cell: object) -> bool:
     if isinstance(cell, str):
         return not cell.strip()
     return cell is None or (isinstance(cell, float) and math.isnan(cell))
+
+
+def as_json(value: Any) -> Any:
+    """`value` as data that strict JSON can hold. NaN becomes None."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None if math.isnan(value) else str(value)
+    if isinstance(value, dict):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_json, value))
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
+
+
+def as_text(value: Any) -> str:
+    """`value` as text: nothing for None and NaN, and JSON for a list or an object."""
+    value = as_json(value)
+    if isinstance(value, list | dict):
+        value = json.dumps(value, ensure_ascii=False)
+    return "" if value is None else well_formed(str(value))
+
+
+def looks_like_formula(text: str) -> bool:
+    return bool(_FORMULA.match(text))
+
+
+def guarded(text: str) -> str:
+    """`text` for a CSV file, where only a leading apostrophe keeps a formula from being run."""
+    return f"'{text}" if looks_like_formula(text) else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text.startswith("'") and looks_like_formula(text) else text
 
 
 def read_list(cell: Any, *, or_single: bool = False) -> list[Any]:

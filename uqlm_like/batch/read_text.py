@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from uqlm_like.batch.cells import unguarded
 from uqlm_like.batch.source import (
     HEADER_WITHIN,
     Numbered,
@@ -17,10 +18,12 @@ from uqlm_like.batch.source import (
     width,
 )
 from uqlm_like.errors import InputError
+from uqlm_like.scorers.base import TRAILING_COLUMNS
 
 _DELIMITERS = ",;\t|"
 # With one column, no character in a line separates anything. No decoded text holds this one.
 _NO_DELIMITER = "\udfff"
+_FENCE = "```"  # around a table that was copied from a chat
 _LONGEST_CELL = 2**31 - 1
 
 
@@ -29,8 +32,6 @@ def _top(reading: Reading) -> dict[str, list[Numbered]]:
     csv.field_size_limit(_LONGEST_CELL)
     with reading.open_text() as file:
         head = list(itertools.islice(file, HEADER_WITHIN))
-    if head and "\0" in head[0]:
-        raise UnicodeError
     tops: dict[str, list[Numbered]] = {}
     for delimiter in _DELIMITERS:
         reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
@@ -49,7 +50,9 @@ def delimited(reading: Reading) -> Source:
     headers = headers or {d: row for d, top in tops.items() for row in top[::-1] if width(row[1])}
     if not headers:
         return grid_source([], lambda: iter(()), "line")
-    delimiter = min(headers, key=lambda d: (headers[d][0], -len(headers[d][1])))
+    # The earliest name counts. Where one delimiter shows it to be a title, that one is right.
+    named = {d: next((n for n, row in tops[d] if reading.is_header(row)), 0) for d in headers}
+    delimiter = min(headers, key=lambda d: (named[d], -headers[d][0], -len(headers[d][1])))
     header = headers[delimiter]
     start, is_single = header[0], len(header[1]) == 1
     for top in tops.values() if is_single else [tops[delimiter]]:
@@ -68,8 +71,15 @@ def delimited(reading: Reading) -> Source:
     spaced = bool(later_names) and all(name.startswith(" ") for name in later_names)
     names = next(records(spaced=spaced))[1]
 
+    is_fenced = any(row[0].startswith(_FENCE) for n, row in tops[","] if row and n < start)
+    is_our_output = set(TRAILING_COLUMNS) <= set(names)
+
     def body() -> Iterator[Numbered]:
         for number, cells in itertools.islice(records(spaced=spaced), 1, None):
+            if is_fenced and cells == [_FENCE]:
+                continue
+            if is_our_output:
+                cells = list(map(unguarded, cells))
             if width(cells[len(names) :]):
                 raise InputError(
                     f"line {number} has {len(cells)} cells, and the header has {len(names)}. "

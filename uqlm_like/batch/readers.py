@@ -1,13 +1,14 @@
 """Reading a table from a file, row by row. Every command that takes a file reads it here."""
 
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from uqlm_like.batch import read_json, read_text, read_typed
 from uqlm_like.batch.cells import read_list
-from uqlm_like.batch.source import Reading, Source, name_key
+from uqlm_like.batch.source import Reading, Source, matching_column
 from uqlm_like.errors import InputError, describe
 from uqlm_like.storage import PathLike
 
@@ -39,21 +40,14 @@ class Table:
         self.arrow_schema = source.arrow_schema
         """The column types of a Parquet file."""
         self._reading, self._source = reading, source
-        self.kinds: dict[str, set[type]] = {name: set() for name in source.headings}
-        """The types of each column's values, None aside."""
         self._length = 0
+        # A column without a heading counts only if it has a value.
+        is_used = {name: bool(heading) for name, heading in source.headings.items()}
         for _, row in self._rows():
             self._length += 1
             for name, value in row.items():
-                kinds = self.kinds.setdefault(name, set())
-                if value is not None:
-                    kinds.add(type(value))
-        named = [name for name, heading in source.headings.items() if heading]
-        self.columns = tuple(
-            name
-            for name, kinds in self.kinds.items()
-            if kinds or name in named or name not in source.headings
-        )
+                is_used[name] = is_used.get(name, True) or value is not None
+        self.columns = tuple(name for name in is_used if is_used[name])
 
     def _rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
         try:
@@ -75,16 +69,7 @@ class Table:
     def find(self, *names: str) -> str | None:
         """The column for the first of `names` that there is, whatever its case or padding."""
         headings = {name: self._source.headings.get(name, name) for name in self.columns}
-        for name in names:
-            alike = [c for c in headings if name_key(headings[c] or c) == name_key(name)]
-            found = [column for column in alike if headings[column] == name] or alike
-            if len(found) > 1:
-                raise InputError(
-                    f"{self.path} has {len(found)} columns named {name!r}. Rename all but one."
-                )
-            if found:
-                return found[0]
-        return None
+        return matching_column(headings, names)
 
     def require(self, *names: str, option: str) -> str:
         """Like `find`, or an error that says which `option` names another column."""
@@ -116,6 +101,8 @@ def read_table(
     file = Path(path).expanduser()
     if not file.is_file():
         raise InputError(f"{file} {'is not a file' if file.exists() else 'does not exist'}.")
+    if not file.stat().st_size:
+        raise InputError(f"{file} is empty.")
     if (reader := _READERS.get(file.suffix.lower())) is None:
         raise InputError(
             f"Cannot tell how to read {file} from its extension. Use one of {', '.join(_READERS)}."
@@ -131,7 +118,7 @@ def read_table(
 
 
 # What the parsers raise on a damaged file. XML's errors are SyntaxErrors.
-_UNREADABLE = (ValueError, LookupError, SyntaxError, RecursionError, zipfile.BadZipFile)
+_UNREADABLE = (ValueError, LookupError, SyntaxError, RecursionError, zipfile.BadZipFile, zlib.error)
 
 
 def _unreadable(reading: Reading, error: Exception) -> InputError:

@@ -1,7 +1,8 @@
 """What the readers of all formats share: their request, their reply, and finding a header."""
 
+import itertools
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
@@ -13,6 +14,7 @@ Cells = Sequence[Any]
 Numbered = tuple[int, Cells]
 
 HEADER_WITHIN = 50
+_LONGEST_NAME = 1000
 
 
 def name_key(name: object) -> str:
@@ -20,6 +22,18 @@ def name_key(name: object) -> str:
     text = unicodedata.normalize("NFKC", str(name)).casefold()
     visible = "".join(c for c in text if unicodedata.category(c) != "Cf")
     return "_".join(visible.replace("-", " ").split())
+
+
+def matching_column(headings: Mapping[str, str], names: Iterable[str]) -> str | None:
+    """The column headed by the first of `names` that there is. The exact spelling wins a tie."""
+    for name in names:
+        alike = [c for c in headings if name_key(headings[c] or c) == name_key(name)]
+        found = [column for column in alike if headings[column] == name] or alike
+        if len(found) > 1:
+            raise InputError(f"{len(found)} columns are named {name!r}. Rename all but one.")
+        if found:
+            return found[0]
+    return None
 
 
 def unused_name(name: str, taken: Iterable[str]) -> str:
@@ -44,7 +58,8 @@ class Reading:
         return self.path.open(encoding=self.encoding, newline="")
 
     def is_header(self, cells: Cells) -> bool:
-        return not set(map(name_key, self.expect)).isdisjoint(map(name_key, cells))
+        short = (cell for cell in map(str, cells) if len(cell) <= _LONGEST_NAME)
+        return not set(map(name_key, self.expect)).isdisjoint(map(name_key, short))
 
 
 @dataclass(frozen=True)
@@ -65,8 +80,19 @@ def width(cells: Cells) -> int:
 
 
 def find_header(reading: Reading, top: Sequence[Numbered]) -> Numbered | None:
-    """The first of a file's top rows that has an expected name."""
-    return next((row for row in top if reading.is_header(row[1])), None)
+    """The first of a file's top rows that has an expected name, unless that is a title."""
+    filled = [row for row in top if width(row[1])]
+    for row, below in itertools.zip_longest(filled, filled[1:]):
+        if reading.is_header(row[1]):
+            is_title = width(row[1]) == 1 and below and reading.is_header(below[1])
+            if not is_title or _could_be_one_prompt(row, below):
+                return row
+    return None
+
+
+def _could_be_one_prompt(row: Numbered, below: Numbered) -> bool:
+    """Whether a line that splits into names may as well be the first of a single column."""
+    return len(row[1]) == 1 < len(below[1]) and below[0] == row[0] + 1 and row[1][0].islower()
 
 
 def check_header(reading: Reading, top: Sequence[Numbered], header: Numbered, unit: str) -> None:

@@ -1,15 +1,19 @@
 """The entry point: the subcommands, and errors as one line."""
 
+import errno
 import sys
+import traceback
 
 import typer
 
 from uqlm_like.cli.ask import ask
+from uqlm_like.cli.score import score
 from uqlm_like.errors import UQError, describe
 
 # Tracebacks with local variables would print keys.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(ask)
+app.command()(score)
 
 
 @app.callback()
@@ -23,5 +27,10 @@ def main() -> None:
         app()
     except (UQError, OSError) as error:
         message = str(error) if isinstance(error, UQError) else describe(error)
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            message += ". Make room on the disk, and run the same command again."
         typer.echo(f"Error: {message}", err=True)
+        sys.exit(2)
+    except Exception:  # Python's own status, 1, would pass a crash off as some failed rows
+        traceback.print_exc()
         sys.exit(2)

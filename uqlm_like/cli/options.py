@@ -12,6 +12,12 @@ from uqlm_like.quantifiers.base import ChatModel
 EMBEDDED_MODEL = f"hf:{DEFAULT_MODEL}"
 MODEL_HELP = "hf:NAME, openai:NAME, or PROVIDER:NAME for another LangChain provider."
 
+
+def in_panel(panel: str, text: str, *names: str) -> Any:
+    """An option that --help lists under a heading of its own."""
+    return typer.Option(*names, help=text, rich_help_panel=panel)
+
+
 BaseUrl = Annotated[
     str | None, typer.Option(help="The server's address, such as http://localhost:8000/v1.")
 ]
@@ -24,7 +30,22 @@ MaxTokens = Annotated[int | None, typer.Option(min=1, help="The longest answer, 
 Seed = Annotated[
     int | None, typer.Option(help="Makes samples repeatable, where the provider allows.")
 ]
-NliModel = Annotated[str, typer.Option(help="The NLI checkpoint that compares meanings.")]
+_NLI_HELP = "The NLI checkpoint that compares meanings."
+NliModel = Annotated[str, typer.Option(help=_NLI_HELP)]
+OptionalNliModel = Annotated[str | None, typer.Option(help=_NLI_HELP)]
+Adaptive = Annotated[
+    bool | None, typer.Option(help="Make --samples a ceiling, and draw only while they matter.")
+]
+Device = Annotated[
+    str | None, typer.Option(help="Where the NLI and embedding models run, such as cpu or cuda:1.")
+]
+Sheet = Annotated[str | None, in_panel("Input", "The sheet of a workbook.")]
+Encoding = Annotated[str | None, in_panel("Input", "Of a text file that is not UTF-8.")]
+MaxConcurrency = Annotated[int | None, in_panel("Limits", "Requests in flight. 32 by default.")]
+MaxCallsPerMin = Annotated[float | None, in_panel("Limits", "Requests in any minute.")]
+Timeout = Annotated[
+    float | None, in_panel("Limits", "Seconds before a request is tried again. 300 by default.")
+]
 
 
 def scorer_names(listed: str | None) -> list[str] | None:

@@ -1,0 +1,59 @@
+"""A job's input: every row checked before the job starts, and the same each time it is read."""
+
+import hashlib
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+from uqlm_like.batch.layout import Layout
+from uqlm_like.batch.readers import Table
+from uqlm_like.errors import InputError
+from uqlm_like.evidence import Evidence, Need
+
+
+class Input:
+    """Iterating gives what a run takes, an item a row."""
+
+    def __init__(self, table: Table, layout: Layout) -> None:
+        if not len(table):
+            raise InputError(f"{table.path} has no rows.")
+        self.table, self.layout = table, layout
+        self.digest: str | None = None
+        kinds: dict[Hashable, Evidence] = {}
+        for place, row in self._located():
+            try:
+                item = layout.item(row)
+            except InputError as problem:
+                raise InputError(f"{table.path}: {place} cannot be used: {problem}.") from None
+            if layout.response and isinstance(item, Evidence):
+                kinds.setdefault(_kind(item), item)
+        self.examples = list(kinds.values())
+        """One row for each mix of given evidence, which is enough to plan a run on."""
+
+    def _located(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        # Results meet their rows by position, so an edit midway would give a row another's score.
+        content, count = hashlib.sha256(repr(self.layout).encode()), 0
+        for count, (place, row) in enumerate(self.table.located(), 1):
+            if count > len(self.table):
+                break
+            content.update(repr(row).encode())
+            yield place, row
+        self.digest = self.digest or content.hexdigest()
+        if (count, content.hexdigest()) != (len(self.table), self.digest):
+            raise InputError(
+                f"{self.table.path} changed while the job ran. Run it again with --update to keep "
+                "what was paid for."
+            )
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        return (row for _, row in self._located())
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.layout.item, self.rows())
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+
+def _kind(row: Evidence) -> Hashable:
+    is_answered = row.answer is not None and not row.answer.is_blank
+    return bool(row.prompt or row.messages), is_answered, len(row.samples), *map(row.has, Need)

@@ -1,0 +1,93 @@
+"""Writing a workbook in which text stays text and nothing is cut."""
+
+import datetime
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from uqlm_like.batch.cells import as_text, looks_like_formula
+from uqlm_like.batch.source import unused_name
+from uqlm_like.errors import InputError
+
+MOST_ROWS, MOST_COLUMNS, MOST_CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+_MOST_DIGITS = 15
+# What XML cannot hold or would change, and text that reads as the escape for such a character.
+_TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+def check_size(rows: int, columns: int) -> None:
+    if rows > MOST_ROWS or columns > MOST_COLUMNS:
+        raise InputError(
+            f"A sheet holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns, and the output has "
+            f"{rows:,} and {columns:,}. Write .parquet, .jsonl or .csv instead."
+        )
+
+
+def write(path: Path, columns: Sequence[str], rows: Callable[[], Iterator[list[Any]]]) -> None:
+    """Text too long for a cell goes on in further columns: `response (2)`, `response (3)`."""
+    import openpyxl
+
+    spans = [1] * len(columns)
+    for row in rows():
+        spans = [max(span, len(_cells(value))) for span, value in zip(spans, row, strict=True)]
+    check_size(0, sum(spans))
+    header = [
+        unused_name(f"{name} ({part + 1})", columns) if part else name
+        for name, span in zip(columns, spans, strict=True)
+        for part in range(span)
+    ]
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("scores")
+    sheet.freeze_panes = "A2"
+    sheet.append([_typed(sheet, _cells(name)[0]) for name in header])
+    for row in rows():
+        line: list[Any] = []
+        for value, span in zip(row, spans, strict=True):
+            parts = [_typed(sheet, part) for part in _cells(value)]
+            line += parts + [None] * (span - len(parts))
+        sheet.append(line)
+    book.save(path)
+
+
+def _cells(value: Any) -> list[Any]:
+    """The value itself where a spreadsheet holds it exactly, else its text in pieces."""
+    if isinstance(value, int):
+        is_exact = abs(value) < 10**_MOST_DIGITS
+    elif isinstance(value, float):
+        is_exact = math.isfinite(value)
+    else:
+        is_time = isinstance(value, datetime.date | datetime.time | datetime.timedelta)
+        is_naive = is_time and getattr(value, "tzinfo", None) is None
+        is_exact = is_naive and getattr(value, "year", 1900) >= 1900
+    return [value] if is_exact else list(_pieces(as_text(value))) or [None]
+
+
+def _pieces(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        size = MOST_CELL_CHARACTERS
+        # An escape takes seven characters, and the limit counts an emoji as two.
+        while (
+            len(_escaped(text[start : start + size]).encode("utf-16-le")) > 2 * MOST_CELL_CHARACTERS
+        ):
+            size //= 2
+        yield _escaped(text[start : start + size])
+        start += size
+
+
+def _escaped(text: str) -> str:
+    return _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+
+
+def _typed(sheet: Any, value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    from openpyxl.cell import WriteOnlyCell
+
+    cell = WriteOnlyCell(sheet, value)
+    cell.data_type = "s"  # the library would make "=1+1" a formula and "#N/A" an error
+    if looks_like_formula(value):
+        cell.quotePrefix = True  # and this keeps it text when someone edits it
+    return cell

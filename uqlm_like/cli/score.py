@@ -1,0 +1,138 @@
+"""`uqlm-like score`: a file of prompts, or of answers, into a file of scores."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from uqlm_like.batch.destination import Destination, file_digest
+from uqlm_like.batch.inputs import Input
+from uqlm_like.batch.job import Job
+from uqlm_like.batch.layout import Choices, Layout
+from uqlm_like.batch.readers import read_table
+from uqlm_like.batch.writers import writer_for
+from uqlm_like.cli import options
+from uqlm_like.cli.options import in_panel
+from uqlm_like.errors import InputError
+from uqlm_like.quantifiers.ensemble import EnsembleUQ
+
+
+def score(
+    file: Annotated[
+        Path,
+        typer.Argument(
+            help="CSV, TSV, JSON Lines, JSON, Parquet, xlsx, or .txt with a prompt a line."
+        ),
+    ],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A .jsonl, .parquet, .csv or .xlsx file.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help=f"{options.MODEL_HELP} Given answers need none.")
+    ] = None,
+    base_url: options.BaseUrl = None,
+    scorers: options.Scorers = None,
+    ensemble: Annotated[
+        Path | None, typer.Option(help="A saved EnsembleUQ, in place of --scorers.")
+    ] = None,
+    samples: options.Samples = None,
+    adaptive: options.Adaptive = None,
+    system_prompt: options.SystemPrompt = None,
+    max_tokens: options.MaxTokens = None,
+    seed: options.Seed = None,
+    nli_model: options.OptionalNliModel = None,
+    device: options.Device = None,
+    column: Annotated[
+        str | None, in_panel("Input", "The column of prompts, if not prompt or question.")
+    ] = None,
+    response_column: Annotated[
+        str | None, in_panel("Input", "The column of answers to score.")
+    ] = None,
+    samples_column: Annotated[
+        str | None, in_panel("Input", "The column of lists of samples.")
+    ] = None,
+    new_answers: Annotated[
+        bool, in_panel("Input", "Ask the model, although the file has answers.", "--new-answers")
+    ] = False,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    max_concurrency: options.MaxConcurrency = None,
+    max_calls_per_min: options.MaxCallsPerMin = None,
+    timeout: options.Timeout = None,
+    checkpoint: Annotated[
+        Path | None, in_panel("Job", "Keeps what was paid for. By default OUTPUT.checkpoint.")
+    ] = None,
+    update: Annotated[
+        bool, in_panel("Job", "After a change, keep the replies that still apply.", "--update")
+    ] = False,
+    overwrite: Annotated[
+        bool, in_panel("Job", "Replace another job's output and checkpoint.", "--overwrite")
+    ] = False,
+    dry_run: Annotated[
+        bool, in_panel("Job", "Count the requests that are left, and make none.", "--dry-run")
+    ] = False,
+) -> None:
+    """Score every row of a file. After any interruption, the same command carries on.
+
+    Exits with 0 when all rows were scored, 1 when some failed, and 2 when the job did.
+    """
+    destination = None
+    if output is not None:
+        writer_for(output)
+        kept = checkpoint or output.with_name(f"{output.name}.checkpoint")
+        destination = Destination(output.expanduser(), kept.expanduser(), overwrite, update)
+    elif not dry_run:
+        raise InputError("Name the output file, such as -o scores.jsonl.")
+    if model is None and (base_url or max_tokens or seed is not None):
+        raise InputError("--base-url, --max-tokens and --seed need --model.")
+    settings = {
+        "system_prompt": system_prompt,
+        "nli_model_name": nli_model,
+        "device": device,
+        "max_concurrency": max_concurrency,
+        "max_calls_per_min": max_calls_per_min,
+        "timeout": timeout,
+    }
+    llm = None if model is None else options.chat_model(model, base_url, max_tokens, seed)
+    uq = _quantifier(llm, scorers, ensemble, settings)
+
+    choices = Choices(column, response_column, samples_column, new_answers)
+    names = choices.header_names(has_model=llm is not None)
+    table = read_table(file, names, sheet=sheet, encoding=encoding)
+    source = Input(table, Layout.of(table, choices, has_model=llm is not None))
+    notes = [*table.notes, source.layout.in_words()]
+    if llm is not None and source.layout.response and not response_column:
+        notes.append("To ask the model for answers instead, add --new-answers.")
+    typer.echo(" ".join(notes), err=True)
+
+    saved = {"ensemble": file_digest(ensemble.expanduser())} if ensemble else {}
+    job = Job(uq, source, samples, adaptive, saved)
+    if dry_run or destination is None:
+        typer.echo(job.estimate(destination))
+        return
+    try:
+        summary = job.run(destination)
+    except KeyboardInterrupt:
+        typer.echo("\nInterrupted. The same command carries on from here.", err=True)
+        raise
+    typer.echo(f"{summary}\nOutput:     {output}")
+    if summary.has_failed_requests:
+        typer.echo("The same command tries the failed requests again.", err=True)
+    if summary.failed:
+        raise typer.Exit(1)
+
+
+def _quantifier(
+    llm: Any, scorers: str | None, ensemble: Path | None, settings: dict[str, Any]
+) -> EnsembleUQ:
+    given = {name: value for name, value in settings.items() if value is not None}
+    if ensemble is None:
+        return EnsembleUQ(llm, options.scorer_names(scorers), **given)
+    if scorers is not None:
+        raise InputError("--ensemble has its own scorers. Leave --scorers out.")
+    with warnings.catch_warnings(record=True, action="always") as doubts:
+        uq = EnsembleUQ.load(ensemble, llm, **given)
+    for doubt in doubts:
+        typer.echo(f"Warning: {doubt.message}", err=True)
+    return uq
