@@ -5,6 +5,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import ModelFallbackMiddleware, ModelRetryMiddleware
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain.chat_models import init_chat_model
+from langchain_anthropic import ChatAnthropic
 from langchain_core.callbacks import get_usage_metadata_callback
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
@@ -263,6 +264,21 @@ def test_a_fallback_gives_the_structure_too(cities, method):
         guard = guarding(cities.chat_openai(), fallback=fallback)
         city = guard.with_structured_output(City, method=method).invoke("Mu?")
         assert city == City(name="Atlantis")
+
+
+def test_a_fallback_from_another_provider_is_asked_and_parsed_in_its_own_way(cities):
+    def claude(body):
+        name = body["tools"][0]["name"]
+        block = {"type": "tool_use", "id": "1", "name": name, "input": {"name": "Atlantis"}}
+        usage = {"input_tokens": 3, "output_tokens": 2}
+        return {"id": "1", "role": "assistant", "content": [block], "usage": usage}
+
+    with Server(claude) as other:
+        fallback = ChatAnthropic(model="claude", api_key="key", base_url=other.url, max_tokens=9)
+        guard = guarding(cities.chat_openai(), fallback=fallback)
+        assert guard.with_structured_output(City).invoke("Mu?") == City(name="Atlantis")
+    assert "response_format" in cities.bodies[0]
+    assert "input_schema" in other.bodies[0]["tools"][0]
 
 
 def test_a_fallback_that_abstains_too_raises(cities):

@@ -1,5 +1,6 @@
 import asyncio
 import warnings
+from unittest.mock import Mock
 
 import pytest
 from langchain_core.callbacks import UsageMetadataCallbackHandler, get_usage_metadata_callback
@@ -8,6 +9,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from langchain_core.runnables import RunnableLambda, RunnablePassthrough
+from langchain_core.tracers import LangChainTracer
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 
 from tests.guardrail.models import Tokens, geography, guarding, replying, voting
@@ -153,6 +155,14 @@ async def test_usage_is_counted_once_and_under_the_model_that_spent_it(server, w
         totals = {name: used["total_tokens"] for name, used in counter.usage_metadata.items()}
         assert totals == {"test-model": 26, "strong": 11}
     assert sum(used["total_tokens"] for used in local.usage_metadata.values()) == 37
+
+
+def test_langsmith_gets_each_requests_usage_once(server):
+    client = Mock()
+    guarding(server.chat_openai()).invoke("Mu?", {"callbacks": [LangChainTracer(client=client)]})
+    runs = [update.kwargs["extra"]["metadata"] for update in client.update_run.call_args_list]
+    totals = [run.get("usage_metadata", {}).get("total_tokens", 0) for run in runs]
+    assert sorted(totals) == [0, 11, 15]
 
 
 def test_usage_details_are_summed_too():

@@ -105,6 +105,9 @@ def test_a_certificate_that_certifies_nothing_passes_nothing():
     assert message.content == ABSTENTION
     report = json.loads(json.dumps(message.response_metadata["uq"], allow_nan=False))
     assert (report["confidence"], report["threshold"]) == (1.0, None)
+    calling = answering(AIMessage("", tool_calls=[{"name": "pay", "args": {}, "id": "1"}]))
+    with pytest.warns(UserWarning, match="no answer will pass"):
+        assert not guarding(calling, math.inf, tool_threshold=0.5).invoke("Q").tool_calls
 
 
 def test_an_abstention_keeps_nothing_of_the_answer():
@@ -159,6 +162,11 @@ async def test_a_stronger_model_answers_the_same_prompt_and_is_billed(wrap, is_a
 def test_a_fallback_function_gets_the_messages():
     guard = guarding(fallback=lambda messages: f"Ask a person: {messages[-1].text}")
     assert guard.invoke("Mu?", stop=["x"]).content == "Ask a person: Mu?"
+
+
+def test_a_fallback_function_must_return_something():
+    with pytest.raises(InputError, match="returned None"):
+        guarding(fallback=lambda _: None).invoke("Mu?")
 
 
 def test_guards_fall_back_on_guards():

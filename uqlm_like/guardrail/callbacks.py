@@ -66,19 +66,29 @@ class InnerCalls(BaseCallbackHandler):
         """Without this, LangChain would turn each prompt into text for `on_llm_start`."""
 
     def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
-        # With several choices, each carries the usage of the whole request.
-        for first in (choices[0] for choices in response.generations if choices):
-            message = getattr(first, "message", None)
-            if isinstance(message, AIMessage) and message.usage_metadata:
+        for choices in response.generations:
+            chats = [choice for choice in choices if isinstance(choice, ChatGeneration)]
+            if chats and (used := getattr(chats[0].message, "usage_metadata", None)):
                 with self._lock:
-                    self.usage = add_usage(self.usage, message.usage_metadata)
-                # LangChain names the model only on a lone choice, and its counter skips the rest.
-                if name := (response.llm_output or {}).get("model_name"):
-                    message.response_metadata.setdefault("model_name", name)
+                    self.usage = add_usage(self.usage, used)
+                _make_countable(chats, response.llm_output or {})
 
     def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
         if "uqlm_like:answer" in (kwargs.get("tags") or ()):
             self.answer_error = error if isinstance(error, Exception) else None
+
+
+def _make_countable(choices: list[ChatGeneration], details: dict[str, Any]) -> None:
+    """Mend a reply with several choices for the handlers that hear it next.
+
+    Each choice carries the whole request's usage, which LangSmith adds up, and none names the
+    model, so that LangChain's usage counter skips the request.
+    """
+    first, *others = choices
+    if others and "model_name" in details:
+        first.message.response_metadata.setdefault("model_name", details["model_name"])
+    for choice in others:
+        choice.message = choice.message.model_copy(update={"usage_metadata": None})
 
 
 def split_off_counters(run: Manager, own: Callbacks) -> Manager:

@@ -6,6 +6,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from pydantic_core import to_jsonable_python
 
+from uqlm_like.errors import InputError
 from uqlm_like.guardrail.verdict import Verdict
 
 
@@ -24,6 +25,8 @@ def abstention(verdict: Verdict, text: str) -> AIMessage:
 
 def replacement(verdict: Verdict, output: object) -> AIMessage:
     """A fallback Runnable's output. If that was a guard too, its report is kept inside ours."""
+    if output is None:
+        raise InputError("The fallback returned None. It must return a message or a text.")
     if not isinstance(output, str | BaseMessage):
         output = json.dumps(to_jsonable_python(output), ensure_ascii=False)
     message = AIMessage(output) if isinstance(output, str) else output

@@ -98,7 +98,7 @@ async def judge(
     row, message = await run.score(0, evidence)
     if message is None:
         raise inner.answer_error or RequestFailed(row.error)
-    if calls_tools(message) and _goes_to_a_vote(policy):
+    if calls_tools(message) and _goes_to_a_vote(policy) and cutoff(threshold) != math.inf:
         threshold = 1.0 if policy.tool_threshold is None else policy.tool_threshold
         count = run.plan.num_samples or policy.num_responses or None
         row, _ = await _voter(uq).start(count, **call).score(0, _as_written(row.evidence))
