@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from uqlm_like.evidence import Evidence as Evidence
     from uqlm_like.evidence import Need as Need
     from uqlm_like.guardrail import Guardrail as Guardrail
+    from uqlm_like.guardrail import LowConfidenceError as LowConfidenceError
+    from uqlm_like.learn.calibration import calibrate as calibrate
+    from uqlm_like.learn.graders import grade as grade
     from uqlm_like.learn.thresholds import Certificate as Certificate
     from uqlm_like.learn.thresholds import certify_threshold as certify_threshold
     from uqlm_like.learn.thresholds import tune_threshold as tune_threshold
@@ -34,6 +37,7 @@ _HOME_OF = {
     "Guardrail": "guardrail",
     "InputError": "errors",
     "LocalChatModel": "local.chat",
+    "LowConfidenceError": "guardrail",
     "ModelUnavailableError": "errors",
     "Need": "evidence",
     "NoLogprobsError": "errors",
@@ -42,7 +46,9 @@ _HOME_OF = {
     "UQResult": "result",
     "Unscorable": "errors",
     "WhiteBoxUQ": "quantifiers.presets",
+    "calibrate": "learn.calibration",
     "certify_threshold": "learn.thresholds",
+    "grade": "learn.graders",
     "scorer": "scorers",
     "tune_threshold": "learn.thresholds",
 }

@@ -115,6 +115,11 @@ class UQResult(Sequence[Row]):
         errors = sum(row.error is not None for row in self.rows)
         return f"UQResult({len(self)} rows, {errors} with errors, scorers={list(self.scorers)})"
 
+    def _repr_html_(self) -> str:
+        from uqlm_like.display import result_html
+
+        return result_html(self.rows)
+
     def to_df(self) -> "pd.DataFrame":
         """One row a prompt: the answer, `confidence`, a column a scorer, the cost and any error."""
         import pandas as pd

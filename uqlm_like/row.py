@@ -5,7 +5,7 @@ from typing import Any
 
 from uqlm_like.evidence import Evidence, Record
 from uqlm_like.scorers.base import LEADING_COLUMNS, TRAILING_COLUMNS
-from uqlm_like.scorers.semantic import EntropyForm, entropy_form
+from uqlm_like.scorers.semantic import EntropyForm
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Row(Record):
     error: str | None
     """Why a score is NaN."""
     evidence: Evidence
+    semantic_entropy_form: EntropyForm | None = None
+    """Whether likelihoods or counts weighed the clusters; None without clusters."""
 
     @property
     def prompt(self) -> str:
@@ -69,11 +71,6 @@ class Row(Record):
     def greedy(self) -> bool | None:
         """False when the model would not take temperature 0; None for an answer that was given."""
         return self.evidence.greedy
-
-    @property
-    def semantic_entropy_form(self) -> EntropyForm | None:
-        """Whether likelihoods or counts weigh this row's clusters; None without clusters."""
-        return entropy_form(self.evidence) if self.evidence.clusters else None
 
     @property
     def meanings(self) -> list[Meaning]:
@@ -121,3 +118,11 @@ class Row(Record):
         return f"Row({texts}, confidence={self.confidence:.3f}{error})"
 
     __str__ = __repr__
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        printer.text(repr(self))
+
+    def _repr_html_(self) -> str:
+        from uqlm_like.display import row_html
+
+        return row_html(self)

@@ -40,7 +40,7 @@ class Collector:
 
     async def complete(self, draft: Draft, plan: Plan) -> None:
         await Generator(self.settings).fill(draft, plan)
-        if not self._make_comparable(draft, plan):
+        if not self._make_comparable(draft):
             return
         evidence = draft.evidence
         if evidence.answer is None or evidence.answer.is_blank or not evidence.samples:
@@ -50,13 +50,11 @@ class Collector:
         missing = [[n for n in line if n in plan.needs and not evidence.has(n)] for line in lines]
         await together(*(self._derive(draft, plan, needs) for needs in missing if needs))
 
-    def _make_comparable(self, draft: Draft, plan: Plan) -> bool:
+    def _make_comparable(self, draft: Draft) -> bool:
         def prepare(generation: Generation) -> Generation:
             if len(generation.text) > MOST_ANSWER_CHARACTERS:
                 raise Unscorable(f"an answer is longer than {MOST_ANSWER_CHARACTERS:,} characters")
-            if generation.tokens and not plan.white_box:
-                generation = generation.replace(tokens=None)
-            if generation.processed is not None:
+            if generation.processed is not None and self.postprocessor is None:
                 return generation
             return ready_to_compare(generation, self.postprocessor)
 

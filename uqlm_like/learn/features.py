@@ -9,7 +9,6 @@ from uqlm_like.errors import InputError, unknown_name
 from uqlm_like.evidence import Evidence, Need, with_prerequisites
 from uqlm_like.scorers import Scorer, get_scorer, semantic, token, verdict
 from uqlm_like.scorers.base import agreement
-from uqlm_like.scorers.semantic import EntropyForm
 
 _QUANTILES = (0, 25, 50, 75, 100)
 _SORTED_SAMPLES = 10
@@ -139,19 +138,3 @@ def on_linear_scale(name: str, value: float) -> float:
     if name in ("p_true", "p_ik"):
         return math.log((value + _TINY) / (1 - value + _TINY))
     return value
-
-
-def _without_likelihoods(function: Callable[[Evidence], float], evidence: Evidence) -> float:
-    if semantic.entropy_form(evidence) == "weighted":
-        evidence = evidence.replace(samples=tuple(s.replace(tokens=None) for s in evidence.samples))
-    return function(evidence)
-
-
-def in_form(feature: Scorer, form: EntropyForm) -> Scorer:
-    """A feature that can weigh clusters either way, held to the way it was fitted in."""
-    if Need.SAMPLE_LOGPROBS not in feature.wants:
-        return feature
-    if form == "weighted":
-        return replace(feature, needs=feature.needs | {Need.SAMPLE_LOGPROBS})
-    function = functools.partial(_without_likelihoods, feature.function)
-    return replace(feature, function=function, wants=feature.wants - {Need.SAMPLE_LOGPROBS})

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Evidence, Need, Record
-from uqlm_like.learn.features import in_form
 from uqlm_like.learn.models import Probe, Regression
 from uqlm_like.scorers import Scorer
-from uqlm_like.scorers.semantic import EntropyForm
+from uqlm_like.scorers.semantic import EntropyForm, in_form
 
 
 class Stage(Record):

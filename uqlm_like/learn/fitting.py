@@ -10,7 +10,7 @@ import numpy as np
 from uqlm_like.errors import InputError, Unscorable
 from uqlm_like.evidence import Evidence, Need
 from uqlm_like.learn.cascade import doubt, log_odds, rounds_of
-from uqlm_like.learn.features import in_form, on_linear_scale
+from uqlm_like.learn.features import on_linear_scale
 from uqlm_like.learn.fitted import Fit, Stage
 from uqlm_like.learn.labels import check_enough
 from uqlm_like.learn.regression import (
@@ -24,7 +24,7 @@ from uqlm_like.learn.regression import (
 )
 from uqlm_like.learn.stopping import rounds_up_to
 from uqlm_like.scorers import Scorer
-from uqlm_like.scorers.semantic import EntropyForm, entropy_form
+from uqlm_like.scorers.semantic import EntropyForm, entropy_form, in_form
 
 _DEFAULT_BUDGET_SHARE = 0.3
 _EVERY_COUNT_UP_TO = 10

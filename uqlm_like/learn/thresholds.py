@@ -14,7 +14,7 @@ Scores = UQResult | Iterable[float | None]
 
 _START_RATIO = 2.5
 _STEP_RATIO = 1.02
-_MOST_STARTS = 4
+_MOST_STARTS = 3
 _FEWEST_TO_JUDGE_A_RATE = 10
 
 

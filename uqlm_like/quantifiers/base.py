@@ -28,6 +28,7 @@ from uqlm_like.result import UQResult
 from uqlm_like.row import Row
 from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.scoring import Scoring, WeightedMean, choose_scorers
+from uqlm_like.scorers.semantic import in_form
 from uqlm_like.settings import (
     DEFAULT_EMBEDDING_MODEL,
     DEFAULT_NLI_MODEL,
@@ -125,6 +126,8 @@ class Quantifier:
             raise InputError(
                 'p_ik is trained on labels. Use EnsembleUQ(scorers=["p_ik"]) and tune.'
             )
+        if not self.white_box:
+            chosen = [in_form(scorer, "discrete") for scorer in chosen]
         self.scoring = Scoring(chosen, WeightedMean.of(chosen))
 
     @property

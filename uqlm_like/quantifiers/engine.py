@@ -123,5 +123,10 @@ class Run:
     def _row(self, index: int, evidence: Evidence) -> Row:
         scores, confidence, error = (self.adaptive or self.scoring)(evidence)
         return Row(
-            index=index, confidence=confidence, scores=scores, error=error, evidence=evidence
+            index=index,
+            confidence=confidence,
+            scores=scores,
+            error=error,
+            evidence=evidence,
+            semantic_entropy_form=self.scoring.entropy_form(evidence),
         )

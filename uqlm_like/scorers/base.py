@@ -107,8 +107,11 @@ def scorer(
     def register(function: Callable[[Evidence], float]) -> Scorer:
         column = name or function.__name__
         is_reserved = column in LEADING_COLUMNS + TRAILING_COLUMNS
-        if is_reserved or (column in _registry and is_built_in(_registry[column])):
+        if is_reserved or (column in _registry and _is_built_in(_registry[column].function)):
             raise InputError(f"The name {column!r} is taken; give the scorer another with `name=`.")
+        # The decorated name now holds the scorer, so pickle must look for the function inside it.
+        if _is_built_in(function):
+            function.__qualname__ += ".function"
         _registry[column] = Scorer(
             column,
             function,
@@ -132,8 +135,8 @@ def _needs(names: Iterable[Need | str]) -> frozenset[Need]:
     return frozenset(map(Need, names))
 
 
-def is_built_in(candidate: Scorer) -> bool:
-    return str(candidate.function.__module__).startswith(f"{__package__}.")
+def _is_built_in(function: Callable[[Evidence], float]) -> bool:
+    return str(function.__module__).startswith(f"{__package__}.")
 
 
 def get_scorer(name: str | Scorer) -> Scorer:

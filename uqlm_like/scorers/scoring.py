@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from uqlm_like.errors import InputError, Unscorable, describe, unknown_name
 from uqlm_like.evidence import Evidence, Need
 from uqlm_like.scorers.base import Scorer, get_scorer
+from uqlm_like.scorers.semantic import EntropyForm, entropy_form
 from uqlm_like.scorers.token import sequence_probability, unnormalized_sequence_probability
 
 
@@ -94,6 +95,13 @@ class Scoring:
             *(scorer.needs for scorer in self.scorers),
             *(scorer.needs_for_confidence for scorer in averaged),
         )
+
+    def entropy_form(self, evidence: Evidence) -> EntropyForm | None:
+        """The way in which these scorers weigh a row's clusters."""
+        if evidence.clusters is None:
+            return None
+        may_weigh = any(Need.SAMPLE_LOGPROBS in scorer.wants for scorer in self.scorers)
+        return entropy_form(evidence) if may_weigh else "discrete"
 
     def without(self, need: Need) -> "Scoring":
         """An even mean of the scorers that can do without `need`."""

@@ -1,11 +1,13 @@
 """Scorers of how the samples spread over meanings."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from uqlm_like.evidence import Evidence, Need
-from uqlm_like.scorers.base import scorer
+from uqlm_like.scorers.base import Scorer, scorer
 from uqlm_like.scorers.maths import entropy, softmax
 
 EntropyForm = Literal["weighted", "discrete"]
@@ -77,3 +79,19 @@ def semantic_entropy(evidence: Evidence) -> float:
 @scorer(needs=[Need.CLUSTERS], wants=[Need.SAMPLE_LOGPROBS], tempered=True, min_samples=2)
 def semantic_negentropy(evidence: Evidence) -> float:
     return _entropy_to_unit(semantic_entropy(evidence), evidence)
+
+
+def _without_likelihoods(function: Callable[[Evidence], float], evidence: Evidence) -> float:
+    if entropy_form(evidence) == "weighted":
+        evidence = evidence.replace(samples=tuple(s.replace(tokens=None) for s in evidence.samples))
+    return function(evidence)
+
+
+def in_form(chosen: Scorer, form: EntropyForm) -> Scorer:
+    """A scorer that can weigh clusters either way, held to one."""
+    if Need.SAMPLE_LOGPROBS not in chosen.wants:
+        return chosen
+    if form == "weighted":
+        return replace(chosen, needs=chosen.needs | {Need.SAMPLE_LOGPROBS})
+    function = functools.partial(_without_likelihoods, chosen.function)
+    return replace(chosen, function=function, wants=chosen.wants - {Need.SAMPLE_LOGPROBS})

@@ -15,7 +15,15 @@ def perplexity_of(tokens: Tokens) -> float:
     return math.exp(min(-tokens.mean_logprob, _LARGEST_EXPONENT))
 
 
-@scorer(needs=[Need.LOGPROBS], higher_is_surer=False, to_unit=lambda value, _: 1 / value)
+def _inverse(value: float, _evidence: Evidence) -> float:
+    return 1 / value
+
+
+def _exp(value: float, _evidence: Evidence) -> float:
+    return math.exp(value)
+
+
+@scorer(needs=[Need.LOGPROBS], higher_is_surer=False, to_unit=_inverse)
 def perplexity(evidence: Evidence) -> float:
     return perplexity_of(evidence.tokens)
 
@@ -32,7 +40,7 @@ def _joint_probability(evidence: Evidence) -> float:
 unnormalized_sequence_probability = replace(sequence_probability, function=_joint_probability)
 
 
-@scorer(needs=[Need.LOGPROBS], to_unit=lambda value, _: math.exp(value))
+@scorer(needs=[Need.LOGPROBS], to_unit=_exp)
 def sequence_logprob(evidence: Evidence) -> float:
     return evidence.tokens.total_logprob
 
@@ -108,12 +116,11 @@ def monte_carlo_entropy(evidence: Evidence) -> float:
     return -fmean(tokens.mean_logprob for tokens in sample_tokens(evidence))
 
 
-@scorer(
-    needs=[Need.SAMPLE_LOGPROBS],
-    higher_is_surer=False,
+def _by_monte_carlo(_value: float, evidence: Evidence) -> float:
     # The value itself tends to 0 for long or unlikely answers, which would read as certainty.
-    to_unit=lambda _, evidence: math.exp(-monte_carlo_entropy(evidence)),
-    tempered=True,
-)
+    return math.exp(-monte_carlo_entropy(evidence))
+
+
+@scorer(needs=[Need.SAMPLE_LOGPROBS], higher_is_surer=False, to_unit=_by_monte_carlo, tempered=True)
 def regular_entropy(evidence: Evidence) -> float:
     return entropy(math.exp(tokens.total_logprob) for tokens in sample_tokens(evidence))

@@ -1,0 +1,281 @@
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from tests.support.fakes import ScriptedChat, WordComparer, evidence, generation
+from tests.support.quiz import knowledge, labels, questions, quiz_model
+from uqlm_like import BlackBoxUQ, EnsembleUQ, InputError, LocalChatModel, calibrate, grade
+from uqlm_like.evidence import Clusters
+from uqlm_like.learn.features import COMBINATIONS, features_of, get_feature
+from uqlm_like.learn.graders import alias_match, numeric_match
+from uqlm_like.learn.regression import fit_regression, folds_of, select_features
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.fixture(scope="module")
+def labelled():
+    uq = EnsembleUQ(
+        quiz_model(), ["exact_match"], features="single+multi+cluster", nli=WordComparer()
+    )
+    result = uq.generate_and_score_sync(questions(400))
+    return result, labels(result)
+
+
+def test_the_five_combinations_have_the_papers_features():
+    assert [len(features_of(name)) for name in COMBINATIONS] == [14, 15, 36, 43, 44]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("token_probability_q0", 0.2),
+        ("token_probability_q25", 0.35),
+        ("token_probability_q100", 0.8),
+        ("token_entropy_q75", 2.5),
+        ("length", 3),
+        ("sample_probability_1", 0.01),
+        ("sample_probability_2", 0.01 + 0.19 * 2 / 9),
+        ("sample_probability_10", 0.7),
+        ("sample_perplexity_10", 10),
+        ("largest_cluster_ratio", 2 / 3),
+        ("largest_cluster_probability", 0.3),
+        ("greedy_cluster_ratio", 1 / 3),
+        ("greedy_cluster_probability", 0.7),
+    ],
+)
+def test_feature(name, expected):
+    answer = generation("a", 0.5, 0.2, 0.8, entropies=[1, 3, 2], alternatives=[[("x", -1)]] * 3)
+    samples = [generation("b", 0.1, 0.1), generation("a", 0.7), generation("b", 0.2)]
+    row = evidence(answer, samples, clusters=Clusters(of_samples=(0, 1, 0), of_answer=1))
+    assert get_feature(name)(row) == pytest.approx(expected)
+
+
+def test_single_costs_one_request(labelled):
+    llm = quiz_model()
+    ensemble = EnsembleUQ(llm, features="single").fit(*labelled)
+    [row] = ensemble.generate_and_score_sync("New?")
+    assert (len(llm.calls), row.error) == (1, None)
+    assert list(row.scores) == list(ensemble.weights)
+    assert set(ensemble.weights_df().feature) == set(row.scores)
+
+
+@pytest.mark.parametrize("calibration", ["platt", "isotonic"])
+def test_a_fit_is_calibrated_at_any_number_of_samples(labelled, calibration):
+    ensemble = EnsembleUQ(quiz_model(), features="single+multi+cluster", nli=WordComparer())
+    ensemble.fit(*labelled, calibration=calibration)
+    assert len(ensemble.weights) <= 10
+    for count, tolerance in ((None, 0.11), (2, 0.16)):
+        fresh = ensemble.generate_and_score_sync(questions(200, 1000), count)
+        errors = [row.confidence - knowledge(row.prompt) for row in fresh]
+        assert abs(np.mean(errors)) < 0.06
+        assert np.mean(np.abs(errors)) < tolerance
+        assert all(0 < row.confidence < 1 for row in fresh)
+
+
+def test_one_good_feature_is_not_lost_among_noise():
+    gaps = []
+    for seed in range(5):
+        draws = np.random.default_rng(seed)
+        values = draws.normal(size=(2200, 30))
+        right = values[:, 7] * 2 + draws.logistic(size=2200) > 0
+        chosen, strength = select_features(
+            values[:200], right[:200], folds_of(right[:200], range(200), 0)
+        )
+        model = fit_regression(
+            ["x"] * len(chosen), values[:200, chosen], right[:200], "platt", strength
+        )
+        fitted = roc_auc_score(right[200:], [model(row) for row in values[200:, chosen]])
+        gaps.append(roc_auc_score(right[200:], values[200:, 7]) - fitted)
+    assert np.mean(gaps) < 0.01
+
+
+def with_states(result, states):
+    rows = [
+        row.evidence.replace(answer=row.evidence.answer.replace(hidden_state=tuple(state)))
+        for row, state in zip(result, states.tolist(), strict=True)
+    ]
+    return EnsembleUQ(features="single+probe").rescore_sync(rows)
+
+
+def test_the_probe_learns_signal_but_memorised_noise_is_not_trusted(labelled):
+    result, right = labelled[0][:200], labelled[1][:200]
+    noise = np.random.default_rng(0).normal(size=(200, 300))
+    # Each row comes twice, so a split that ignored repeats would also see the probe succeed.
+    twice = with_states(result + result, np.vstack([noise, noise]))
+    fitted = EnsembleUQ(features="single+probe").fit(twice, right * 2)
+    assert abs(fitted.weights.get("p_ik", 0)) < 0.3
+
+    noise[:, :20] += np.array(right)[:, None]
+    signal = with_states(result, noise)
+    fitted = EnsembleUQ(features="single+probe").fit(signal[:120], right[:120])
+    assert roc_auc_score(right[120:], fitted.rescore_sync(signal[120:]).to_df().p_ik) > 0.95
+
+
+def test_a_text_only_fit_stays_text_only():
+    llm = quiz_model()
+    scorers = ["semantic_entropy", "exact_match"]
+    result = BlackBoxUQ(llm, scorers, nli=WordComparer()).generate_and_score_sync(questions(100))
+    ensemble = EnsembleUQ(llm, scorers, nli=WordComparer()).fit(result, labels(result))
+    [row] = ensemble.generate_and_score_sync("New?")
+    assert (row.num_samples, row.error) == (5, None)
+    assert not any(call.get("logprobs") for call in llm.calls)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda result, right: (result[:10], right[:10]), "Too few labels"),
+        (lambda result, right: (result, [True] * 400), "both classes"),
+        (lambda result, right: (result, right[1:]), "399 labels for 400 rows"),
+        (lambda result, right: (result, [str(label) for label in right]), "Label 0 is '"),
+        (lambda result, right: (result, [math.nan, *right[1:]]), "Label 0 is nan"),
+        (lambda result, right: (result.to_df(), right), "takes a UQResult"),
+    ],
+)
+def test_bad_labels_are_named(labelled, change, message):
+    with pytest.raises(InputError, match=message):
+        EnsembleUQ(features="single").fit(*change(*labelled))
+
+
+def test_rows_that_do_not_suit_the_ensemble_are_refused(labelled):
+    with pytest.raises(InputError, match="400 of 400 rows lack p_ik"):
+        EnsembleUQ(features="all").fit(*labelled)
+    with pytest.raises(InputError, match="sampling_temperature"):
+        EnsembleUQ(features="single", sampling_temperature=0.5).fit(*labelled)
+
+
+def test_tune_grades_fits_and_certifies_on_other_rows():
+    ensemble = EnsembleUQ(quiz_model(noise=0.05), features="single")
+    ensemble.tune_sync(questions(600), [["correct", "right"]] * 600, max_error=0.25)
+    assert ensemble.fitted.rows == 300
+    accepted = ensemble.generate_and_score_sync(questions(500, 1000)).filter(
+        lambda row: ensemble.threshold.accepts(row.confidence)
+    )
+    assert len(accepted) > 150
+    assert np.mean([1 - knowledge(row.prompt) for row in accepted]) < 0.25
+
+
+def test_tune_checks_before_paying_and_keeps_what_it_paid_for():
+    llm = quiz_model()
+    ensemble = EnsembleUQ(llm, features="single")
+    for answers, options in (
+        (["a"] * 29, {}),
+        (["a"] * 30, {"grader": "alais"}),
+        ([None] * 30, {}),
+    ):
+        with pytest.raises(InputError):
+            ensemble.tune_sync(questions(30), answers, **options)
+    assert llm.calls == []
+    with pytest.raises(InputError, match="both classes") as failure:
+        ensemble.tune_sync(questions(30), ["never said"] * 30)
+    assert len(failure.value.partial_result) == 30
+
+
+def test_a_saved_ensemble_scores_the_same(labelled, tmp_path):
+    options = {"postprocessor": str.strip, "nli": WordComparer()}
+    ensemble = EnsembleUQ(
+        quiz_model(), ["exact_match"], features="single+cluster", length_normalize=False, **options
+    )
+    ensemble.fit(*labelled, budget=2, max_error=0.3).save(tmp_path / "e.json")
+    json.loads((tmp_path / "e.json").read_text(), parse_constant=pytest.fail)
+    loaded = EnsembleUQ.load(tmp_path / "e.json", llm=quiz_model(), **options)
+    assert (loaded.threshold, loaded.settings) == (ensemble.threshold, ensemble.settings)
+    fresh = questions(30, 1000)
+    assert loaded.generate_and_score_sync(fresh) == ensemble.generate_and_score_sync(fresh)
+
+    with pytest.raises(InputError, match="postprocessor=strip"):
+        EnsembleUQ.load(tmp_path / "e.json")
+    with pytest.warns(UserWarning, match="fitted on the model 'ScriptedChat', not 'other'"):
+        EnsembleUQ.load(tmp_path / "e.json", llm=LocalChatModel("other"), **options)
+    with pytest.warns(UserWarning, match="`system_prompt` differs"):
+        EnsembleUQ.load(tmp_path / "e.json", system_prompt="Hi", **options)
+
+
+def test_an_untrained_ensemble_and_an_infinite_threshold_are_saved(tmp_path):
+    ensemble = EnsembleUQ(scorers=["exact_match", "perplexity"], weights=[1, 3], system_prompt="Hi")
+    ensemble.threshold = math.inf
+    ensemble.save(tmp_path / "e.json")
+    loaded = EnsembleUQ.load(tmp_path / "e.json")
+    assert loaded.weights == {"exact_match": 0.25, "perplexity": 0.75}
+    assert (loaded.threshold, loaded.settings.system_prompt) == (math.inf, "Hi")
+
+
+def test_version_1_opens_whole():
+    ensemble = EnsembleUQ.load(STORED / "ensemble-v1.json", llm=quiz_model())
+    stored = json.loads((STORED / "ensemble-v1.json").read_text())
+    regression = stored["fit"]["stages"][-1]["regression"]
+    [row] = ensemble.generate_and_score_sync("Question 3?", adaptive=False)
+    log_odds = regression["intercept"] + sum(
+        term["weight"] * (row.scores[term["feature"]] - term["mean"]) / term["deviation"]
+        for term in regression["terms"]
+    )
+    assert row.confidence == pytest.approx(1 / (1 + math.exp(-log_odds)))
+    assert ensemble.threshold.threshold == stored["threshold"]["threshold"]
+    assert ensemble.sampling.adaptive
+
+
+@pytest.mark.parametrize("method", ["platt", "isotonic"])
+def test_calibrating_one_score_in_either_direction(method):
+    draws = np.random.default_rng(0)
+    scores = draws.uniform(0, 6, 5000)
+    right = draws.random(5000) < 1 / (1 + np.exp(scores - 3))
+    low, middle, high, missing = calibrate(scores, right, method)([1, 3, 5, None])
+    assert [low, middle, high] == pytest.approx([0.881, 0.5, 0.119], abs=0.07)
+    assert math.isnan(missing)
+
+
+@pytest.mark.parametrize(
+    ("response", "answers", "expected"),
+    [
+        ("It was the Beatles!", ["The Beatles"], True),
+        ("Sao Paulo", ["São Paulo"], True),
+        ("The U.S.", ["US"], True),
+        ("Seven", ["7"], True),
+        ("1,000 men", ["1000"], True),
+        ("東京です", ["東京"], True),
+        ("Russia", ["US"], False),
+        ("17", ["7"], False),
+        ("-5", ["5"], False),
+        ("3.14", ["3"], False),
+        ("Vitamin C", ["Vitamin A"], False),
+        ("It is a cat", ["A"], False),
+        ("A", ["A"], True),
+    ],
+)
+def test_alias_match(response, answers, expected):
+    assert alias_match(response, answers) is expected
+
+
+@pytest.mark.parametrize(
+    ("response", "answer", "expected"),
+    [
+        ("76 - 25 = 51.", "51", True),
+        ("$1,200.00", "1200", True),
+        ("three", "3.0", True),
+        ("1/2", "0.5", True),
+        ("-4", "4", False),
+        ("51, not 52", "51", False),
+        ("no idea", "0", False),
+    ],
+)
+def test_numeric_match(response, answer, expected):
+    assert numeric_match(response, [answer]) is expected
+
+
+async def test_a_judge_or_a_function_can_grade():
+    responses = ["yes", "no", "odd", ""]
+    result = await BlackBoxUQ(scorers=["exact_match"]).score(["Q?"] * 4, responses, [["x"]] * 4)
+    marks = {'"yes"': "1", '"no"': "0.", '"odd"': "Perhaps"}
+    judge = ScriptedChat(script=lambda prompt, _: marks[prompt.split()[-1]])
+    assert await grade(result, ["x"] * 4, judge) == [True, False, None, False]
+    assert await grade(result, [3.0] * 4, lambda said, ok: str(len(said)) in ok) == [
+        True,
+        False,
+        True,
+        False,
+    ]

@@ -1,0 +1,79 @@
+"""Rows as HTML for notebooks: no JavaScript, any theme, and all text escaped."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from statistics import median
+from typing import TYPE_CHECKING, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from uqlm_like.evidence import Generation
+
+if TYPE_CHECKING:
+    from uqlm_like.row import Row
+
+_ROWS_SHOWN = 20
+_TOKENS_SHOWN = 2000
+_ALTERNATIVES_SHOWN = 5
+
+
+class _Token(NamedTuple):
+    text: str
+    doubt: float
+    tooltip: str
+
+
+def _shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}… ({len(text) - length:,} more)"
+
+
+def _number(value: float) -> str:
+    return "–" if math.isnan(value) else f"{value:.2f}" if abs(value) < 1e4 else f"{value:.1e}"
+
+
+def _tokens(answer: Generation) -> list[_Token]:
+    """The answer token by token, each with its rivals."""
+    tokens = answer.tokens
+    if not tokens or len(tokens.texts) > _TOKENS_SHOWN:
+        return []
+    shown = []
+    for place, (text, logprob) in enumerate(zip(tokens.texts, tokens.logprobs, strict=True)):
+        rivals = tokens.alternatives[place][:_ALTERNATIVES_SHOWN] if tokens.alternatives else ()
+        choices = [(text, logprob), *(rival for rival in rivals if rival[0] != text)]
+        tooltip = "\n".join(f"{math.exp(value):.0%}  {token}" for token, value in choices)
+        shown.append(_Token(text, 1 - math.exp(logprob), tooltip))
+    return shown
+
+
+@functools.cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader(__name__, ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"shortened": _shortened, "number": _number, "tokens": _tokens}
+    return environment.get_template("rows.html")
+
+
+def result_html(rows: Sequence[Row]) -> str:
+    """A table of the first rows, each of which opens into its explanation."""
+    scored = [row.confidence for row in rows if not math.isnan(row.confidence)]
+    facts = [f"{len(rows):,} row{'s' * (len(rows) != 1)}"]
+    if scored:
+        facts.append(f"median confidence {median(scored):.2f}")
+    if len(scored) < len(rows):
+        facts.append(f"{len(rows) - len(scored):,} not scored")
+    if len(rows) > _ROWS_SHOWN:
+        facts.append(f"the first {_ROWS_SHOWN} are shown; see least_confident() and to_df()")
+    return _template().render(rows=rows[:_ROWS_SHOWN], caption=" · ".join(facts), is_open=False)
+
+
+def row_html(row: Row) -> str:
+    """One row with its explanation open."""
+    return _template().render(rows=[row], caption="", is_open=True)
