@@ -16,8 +16,9 @@ from uqlm_like.scorers.scoring import WeightedMean
 # The weight of the prior, in samples: an even guess, or the greedy answer's own probabilities.
 _BLIND_PRIOR = 1.0
 _INFORMED_PRIOR = 3.0
-_SURE_DEVIATION = 0.2
-_TOLERATED_FLIPS = 0.04
+# Chosen on the first part of the recordings; see docs/adaptive.md.
+_SURE_DEVIATION = 0.175
+_TOLERATED_FLIPS = 0.06
 _EDGE = 0.01
 _ROUNDING = 1e-9
 

@@ -12,7 +12,7 @@ from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.forecast import expected_score
 from uqlm_like.scorers.scoring import Scored, Scoring
 
-_FIRST_ROUNDS = (1, 2, 4, 7, 10)
+_FIRST_ROUNDS = (2, 3, 5, 7, 10)
 _LATER_GROWTH = 1.5
 
 

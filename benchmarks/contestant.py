@@ -1,0 +1,61 @@
+"""One measurement of one library, for `versus_uqlm.py`. It runs in that library's environment."""
+
+import asyncio
+import importlib
+import json
+import sys
+import time
+from pathlib import Path
+
+
+def time_import(library):
+    start = time.perf_counter()
+    module = importlib.import_module(library)
+    _ = module.BlackBoxUQ, module.WhiteBoxUQ
+    seconds = round(time.perf_counter() - start, 2)
+    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return {"seconds": seconds, "MiB": int(peak) // 1024, "torch": "torch" in sys.modules}
+
+
+def time_latency(library, url):
+    from langchain_openai import ChatOpenAI
+
+    llm = ChatOpenAI(model="any", api_key="unused", base_url=url)
+    # For uqlm, choosing a best answer would load an NLI model.
+    options = {"use_best": False} if library == "uqlm" else {}
+    uq = importlib.import_module(library).BlackBoxUQ(llm=llm, scorers=["exact_match"], **options)
+
+    async def calls():
+        seconds = []
+        for number in range(6):
+            start = time.perf_counter()
+            await uq.generate_and_score(
+                [f"Question {number}?"], num_responses=10, show_progress_bars=False
+            )
+            seconds.append(round(time.perf_counter() - start, 3))
+        return seconds
+
+    return {"seconds": asyncio.run(calls())}
+
+
+def time_entropy(library, model, rows):
+    if library == "uqlm":
+        from uqlm import SemanticEntropy
+
+        score = SemanticEntropy(nli_model_name=model, device="cpu").score
+    else:
+        from uqlm_like import BlackBoxUQ
+
+        score = BlackBoxUQ(
+            scorers=["semantic_entropy"], nli_model_name=model, device="cpu"
+        ).score_sync
+    warm_up = {"prompts": ["Who?"], "responses": ["Me"], "sampled_responses": [["You", "Them"]]}
+    score(**warm_up, show_progress_bars=False)
+    start = time.perf_counter()
+    score(**rows, show_progress_bars=False)
+    return {"seconds": round(time.perf_counter() - start, 2)}
+
+
+if __name__ == "__main__":
+    library, task = sys.argv[1:]
+    print(json.dumps(globals()[f"time_{task}"](library, **json.load(sys.stdin))))
