@@ -1,0 +1,57 @@
+"""What one method would cost on its own, although the evidence was collected for many."""
+
+import math
+from collections.abc import Sequence, Set
+from statistics import fmean
+from typing import NamedTuple
+
+from uqlm_like.evidence import Evidence, Need
+
+_COMPARISONS = {Need.CLUSTERS, Need.RELATIONS}
+
+
+class Cost(NamedTuple):
+    """Means for one question, with the answer itself. NaN where usage was not recorded."""
+
+    generations: float
+    """The answer, the samples and the verdicts. One request can bring several samples."""
+    requests: float
+    input_tokens: float
+    output_tokens: float
+    local_models: str
+    """Those that it runs besides, which cost time and no tokens."""
+
+    @property
+    def tokens(self) -> float:
+        return self.input_tokens + self.output_tokens
+
+
+def cost_of(rows: Sequence[tuple[Evidence, Set[Need]]]) -> Cost:
+    """The mean cost of meeting each row's needs."""
+    generations, bills, local = [], [], set()
+    for evidence, needs in rows:
+        spent = evidence.usage.by_purpose
+        made = {"answer": 1}
+        if Need.SAMPLES in needs and evidence.samples:
+            made["sample"] = len(evidence.samples)
+        if Need.P_TRUE in needs:
+            made["p_true"] = 1
+        if needs & _COMPARISONS and "entailment" in spent:
+            made["entailment"] = spent["entailment"][0]
+        generations.append(sum(made.values()))
+        if made.keys() <= spent.keys():
+            bills.append([sum(part) for part in zip(*map(spent.__getitem__, made), strict=True)])
+        local |= {"NLI"} if needs & _COMPARISONS else set()
+        local |= {"embeddings"} if Need.SIMILARITIES in needs else set()
+    if any("entailment" in evidence.usage.by_purpose for evidence, _ in rows):
+        local.discard("NLI")
+    requests, read, written = map(fmean, zip(*bills or [[math.nan] * 3], strict=True))
+    if not read + written:  # the provider counts no tokens
+        read = written = math.nan
+    return Cost(fmean(generations), requests, read, written, ", ".join(sorted(local)))
+
+
+def prices(costs: dict[str, Cost]) -> tuple[str, dict[str, float]]:
+    """A unit that is known for every method, and each one's cost in it."""
+    unit = "generations" if any(math.isnan(cost.tokens) for cost in costs.values()) else "tokens"
+    return unit, {name: getattr(cost, unit) for name, cost in costs.items()}

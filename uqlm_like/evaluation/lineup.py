@@ -1,0 +1,80 @@
+"""The methods that an evaluation run compares, and the evidence to collect for them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from uqlm_like.collect.draft import Plan
+from uqlm_like.errors import InputError
+from uqlm_like.evaluation.comparing import evaluate, usual_combinations
+from uqlm_like.evaluation.outcome import Evaluation
+from uqlm_like.evidence import WHITE_BOX_NEEDS, Need
+from uqlm_like.learn.features import COMBINATIONS, GROUPS, features_of
+from uqlm_like.quantifiers.base import ChatModel, Quantifier
+from uqlm_like.result import UQResult
+from uqlm_like.scorers import Scorer, all_scorers, get_scorer
+
+PAPER_SCORERS = (
+    "perplexity",
+    "sequence_logprob",
+    "mean_token_entropy",
+    "regular_entropy",
+    "monte_carlo_entropy",
+    "semantic_entropy",
+    "discrete_semantic_entropy",
+    "num_clusters",
+    "p_true",
+    "p_ik",
+)
+_PRESETS_SCORERS = ("min_probability", "entailment", "token_overlap")
+
+
+@dataclass(frozen=True)
+class Lineup:
+    scorers: tuple[str, ...] = (*PAPER_SCORERS, *_PRESETS_SCORERS)
+    combinations: tuple[str, ...] = COMBINATIONS
+    is_strict: bool = False
+    """Whether a model that cannot serve a method is an error, or has that method skipped."""
+
+    @classmethod
+    def named(cls, names: Iterable[str] | None) -> Self:
+        """Scorers and combinations in one list, as the command line has them."""
+        if names is None:
+            return cls()
+        listed = list(dict.fromkeys(names))
+        if not listed:
+            raise InputError("--scorers is empty. Leave it out to compare the usual ones.")
+        fitted = tuple(name for name in listed if "+" in name or name in (*GROUPS, "all"))
+        lineup = cls(tuple(name for name in listed if name not in fitted), fitted, is_strict=True)
+        lineup.parts()  # raises on a mistyped name
+        return lineup
+
+    def parts(self) -> list[Scorer]:
+        """The scorers, and the features of the combinations."""
+        features = [feature for name in self.combinations for feature in features_of(name)]
+        return list({s.name: s for s in [*map(get_scorer, self.scorers), *features]}.values())
+
+    @property
+    def needs(self) -> frozenset[Need]:
+        return frozenset[Need]().union(*(part.needs for part in self.parts()))
+
+    def evaluate(self, result: UQResult, correct: Iterable[Any], seed: int = 0) -> Evaluation:
+        combinations = self.combinations if self.is_strict else usual_combinations(result)
+        return evaluate(result, correct, self.scorers, combinations, seed=seed)
+
+
+class Recorder(Quantifier):
+    """Collects the evidence for a whole lineup."""
+
+    def __init__(self, llm: ChatModel | None, lineup: Lineup, **options: Any) -> None:
+        columns = [s for s in lineup.parts() if s.name in all_scorers() and s.name != "p_ik"]
+        super().__init__(llm, columns or ["perplexity"], **options)
+        self.scoring = replace(self.scoring, also_needs=lineup.needs)
+        self._optional = frozenset[Need]() if lineup.is_strict else WHITE_BOX_NEEDS
+
+    def plan(self, num_responses: int | None = None, *, generates: bool = True) -> Plan:
+        plan = super().plan(num_responses, generates=generates)
+        wants = plan.wants | (plan.needs & self._optional)
+        return replace(plan, needs=plan.needs - self._optional, wants=wants)

@@ -1,0 +1,86 @@
+"""Grading the answers of an evaluation. A judge's marks are kept, so none is paid for twice."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any, Self
+
+from uqlm_like.errors import InputError
+from uqlm_like.evaluation.questions import Question
+from uqlm_like.learn.graders import as_grader, grade, numeric_match
+from uqlm_like.quantifiers.fingerprint import digest
+from uqlm_like.row import Row
+from uqlm_like.storage import read_versioned, replacing
+from uqlm_like.text import bare_number
+
+_FORMAT, _VERSION = "uqlm_like marks", 1
+_ROWS_BETWEEN_SAVES = 64
+_WORDS_OF_A_SENTENCE = 5
+_IN_WORDS = {
+    "alias": "string matching: the answer has an accepted one in it, as whole words",
+    "numeric": "string matching: the answer's last number is the accepted one",
+}
+
+
+@dataclass(frozen=True)
+class Marker:
+    """A grader, and what to call it."""
+
+    name: str
+    grader: Any
+    """What `grade` takes; None for a judge of which only the kept marks are to be used."""
+    book: Path | None = None
+    """The file that keeps a judge's marks."""
+
+    @classmethod
+    def matching(cls, questions: Sequence[Question], name: str | None = None) -> Self:
+        """By default "numeric" where all accepted answers are numbers, else "alias"."""
+        if name is None:
+            numbers = (bare_number(answer) for _, answers in questions for answer in answers)
+            name = "numeric" if None not in numbers else "alias"
+        as_grader(name)
+        for text, answers in questions if name == "numeric" else ():
+            if not any(numeric_match(answer, answers) for answer in answers):
+                raise InputError(
+                    f"The numeric grader needs numbers, and the answer to {text!r:.80} is "
+                    f"{answers[0]!r:.60}."
+                )
+        return cls(name, name)
+
+    @property
+    def description(self) -> str:
+        return f"an LLM judge, {self.name}" if self.book else _IN_WORDS.get(self.name, self.name)
+
+    def caution(self, questions: Sequence[Question]) -> str | None:
+        lengths = [len(question.answers[0].split()) for question in questions]
+        if self.grader != "alias" or median(lengths) < _WORDS_OF_A_SENTENCE:
+            return None
+        return (
+            "The accepted answers are sentences, so string matching marks most right answers as "
+            "wrong. Grade them with --judge MODEL."
+        )
+
+    async def __call__(
+        self, rows: Sequence[Row], questions: Sequence[Question]
+    ) -> list[bool | None]:
+        accepted = [question.answers for question in questions]
+        if self.book is None:
+            return await grade(rows, accepted, self.grader)
+        marks: dict[str, bool] = {}
+        if self.book.exists():
+            marks = read_versioned(self.book.read_bytes(), _FORMAT, _VERSION, self.book)["marks"]
+        keys = [
+            digest(json.dumps([self.name, row.prompt, row.response, answers])).hex()
+            for row, answers in zip(rows, accepted, strict=True)
+        ]
+        missing = [i for i, key in enumerate(keys) if key not in marks and self.grader is not None]
+        for start in range(0, len(missing), _ROWS_BETWEEN_SAVES):
+            part = missing[start : start + _ROWS_BETWEEN_SAVES]
+            given = await grade([rows[i] for i in part], [accepted[i] for i in part], self.grader)
+            marks |= {keys[i]: m for i, m in zip(part, given, strict=True) if m is not None}
+            with replacing(self.book) as unfinished:
+                content = {"format": _FORMAT, "version": _VERSION, "marks": marks}
+                unfinished.write_text(json.dumps(content), encoding="utf-8")
+        return [marks.get(key) for key in keys]

@@ -1,0 +1,98 @@
+"""Questions with their accepted answers: reading them, and holding some apart as examples."""
+
+import hashlib
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from uqlm_like.batch.cells import as_text
+from uqlm_like.batch.readers import read_list, read_table
+from uqlm_like.errors import InputError
+from uqlm_like.learn.graders import as_accepted_answers
+from uqlm_like.storage import PathLike
+from uqlm_like.text import look_alike_key
+
+_QUESTION_COLUMNS = ("question", "prompt", "questions", "prompts")
+_ANSWER_COLUMNS = ("answers", "answer", "ground_truth", "ground_truth_answers", "correct_answers")
+
+
+class Question(NamedTuple):
+    text: str
+    answers: tuple[str, ...]
+    """Any one is right. The first is the one to show in an example."""
+
+
+def as_question(text: Any, answers: Any, place: str) -> Question:
+    """A question from two cells. `place` says where they are, in an error."""
+    if isinstance(text, list | dict):
+        raise InputError(f"The question at {place} is not text.")
+    if not as_text(text).strip():
+        raise InputError(f"The question at {place} is empty.")
+    aliases = read_list(answers, or_single=True)
+    if any(isinstance(alias, list | dict) for alias in aliases):
+        raise InputError(f"The answers at {place} are neither a text nor a list of texts.")
+    try:
+        [accepted] = as_accepted_answers([aliases], 1)
+    except InputError:
+        raise InputError(f"The question at {place} has no accepted answer.") from None
+    return Question(as_text(text).strip(), tuple(accepted))
+
+
+def distinct(questions: Iterable[Question]) -> list[Question]:
+    """A question that is listed again adds its answers to the first one's."""
+    merged: dict[str, Question] = {}
+    for text, answers in questions:
+        first = merged.get(key := look_alike_key(text), Question(text, ()))
+        merged[key] = Question(first.text, tuple(dict.fromkeys(first.answers + answers)))
+    return list(merged.values())
+
+
+def read_questions(
+    path: PathLike,
+    question_column: str | None = None,
+    answer_column: str | None = None,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    on_note: Callable[[str], object] = warnings.warn,
+) -> list[Question]:
+    """The distinct questions in a table. A cell of answers holds one, or a list.
+
+    `on_note` hears of what was passed over in the file, such as a title or other sheets.
+    """
+    names = (question_column,) if question_column else _QUESTION_COLUMNS
+    table = read_table(path, names, sheet=sheet, encoding=encoding)
+    for note in table.notes:
+        on_note(note)
+    if not len(table):
+        raise InputError(f"{table.path} has no questions.")
+    question = table.require(*names, option="--column")
+    answer_names = (answer_column,) if answer_column else _ANSWER_COLUMNS
+    answers = table.require(*answer_names, option="--answer-column")
+    return distinct(
+        as_question(row[question], row[answers], f"{place} of {table.path}")
+        for place, row in table.located()
+    )
+
+
+def hold_apart(
+    questions: Sequence[Question], examples: int, limit: int | None = None, seed: int = 0
+) -> tuple[list[Question], list[Question]]:
+    """At most `limit` questions to evaluate, in their order, and `examples` others.
+
+    They come from opposite ends of one shuffle. So a higher limit only adds questions, and where
+    there are enough, every prompt style is evaluated on the same ones.
+    """
+    unique = distinct(questions)
+    if len(unique) <= examples:
+        raise InputError(
+            f"There are {len(unique)} questions, and the examples in the prompts take {examples}. "
+            "Give more, or use fewer examples (--shots, --p-true-examples)."
+        )
+
+    def lot(question: Question) -> bytes:
+        return hashlib.sha256(f"{seed} {question.text}".encode()).digest()
+
+    shuffled = sorted(unique, key=lot)
+    chosen = set(shuffled[: len(unique) - examples][:limit])
+    return [question for question in unique if question in chosen], shuffled[::-1][:examples]
