@@ -27,7 +27,8 @@ from huggingface_hub import snapshot_download
 files = ["config.json", "model.safetensors", "tokenizer*.json", "special_tokens_map.json"]
 shutil.copytree(snapshot_download(sys.argv[1], allow_patterns=files), sys.argv[2])
 PYTHON
-echo "FROM ." >"$work/import/Modelfile"
+# One thread each: more spin against each other on a small machine.
+printf "FROM .\nPARAMETER num_thread 1\n" >"$work/import/Modelfile"
 
 export OLLAMA_HOST=127.0.0.1:${OLLAMA_PORT:-18434} OLLAMA_MODELS=$work/models OLLAMA_NO_CLOUD=1
 HOME=$work ollama serve >"$work/ollama.log" 2>&1 &

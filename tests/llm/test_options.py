@@ -3,6 +3,7 @@
 import itertools
 import random
 from math import isnan
+from unittest.mock import AsyncMock, MagicMock, Mock
 
 import pytest
 from aiohttp import web
@@ -13,7 +14,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
 from tests.llm.service import City, in_turn, matching, row_of
-from tests.llm.wires import Answer
+from tests.llm.wires import WIRES, Answer, Request
 
 
 def counting():
@@ -239,6 +240,21 @@ async def test_a_garbled_200_is_retried(serve, garbled):
     replies = iter([garbled])
     row = await row_of(serve(lambda _: next(replies, "Paris")).model(), 1)
     assert (row.confidence, row.num_samples, row.greedy) == (1, 1, True)
+
+
+async def test_chat_bedrock_can_go_through_converse(serve):
+    service = serve(in_turn("A", "A", "B"), "converse")
+    row = await row_of(WIRES["invoke_model"].model(service.url, beta_use_converse_api=True))
+    assert (row.confidence, row.greedy) == (0.5, True)
+
+
+async def test_a_client_that_the_caller_mocked_is_used(serve):
+    service = serve(lambda _: "from the server")
+    llm = service.model()
+    reply = service.wire.reply(Request("Q?"), [Answer("mocked")])
+    llm.async_client = MagicMock()
+    llm.async_client.with_raw_response.create = AsyncMock(return_value=Mock(parse=lambda: reply))
+    assert (await row_of(llm, 1)).response == "mocked"
 
 
 class Unknown(BaseChatModel):

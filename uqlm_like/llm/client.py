@@ -7,10 +7,10 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from langchain_core.messages import BaseMessage
-from tenacity import AsyncRetrying
 
 from uqlm_like.concurrency import together
 from uqlm_like.errors import ModelUnavailableError, RequestFailed, describe
@@ -203,8 +203,7 @@ class Endpoint:
             while True:
                 attempts = Attempts(self.route, self.health)
                 try:
-                    retrying = AsyncRetrying(retry=attempts.should_retry, wait=attempts.wait)
-                    choices = await retrying(self._request, messages, attempt)
+                    choices = await attempts.make(partial(self._request, messages, attempt))
                     break
                 except Exception as error:
                     fault = classify(error)

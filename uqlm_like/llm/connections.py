@@ -24,13 +24,17 @@ def _own_transport(transport: Any) -> Any:
 
 
 def _own_httpx(client: Any) -> Any:
+    if not isinstance(client._mounts, dict):
+        raise TypeError("not an httpx client")
     mounts = {pattern: _own_transport(mounted) for pattern, mounted in client._mounts.items()}
     return _clone(client, _transport=_own_transport(client._transport), _mounts=mounts)
 
 
 def _own_sdk(sdk: Any) -> Any:
     """OpenAI's, Anthropic's and Groq's clients are generated from one template."""
-    return _clone(sdk.with_options(max_retries=0), _client=_own_httpx(sdk._client))
+    own = sdk.with_options(max_retries=0)
+    own._client = _own_httpx(sdk._client)
+    return own
 
 
 def chat_completions(model: Any) -> None:

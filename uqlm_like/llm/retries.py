@@ -2,14 +2,15 @@
 
 import asyncio
 import random
-from collections.abc import Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
-
-from tenacity import RetryCallState
+from typing import TypeVar
 
 from uqlm_like.llm.faults import Fault, classify, retry_after
 from uqlm_like.llm.limits import Pace, now
 from uqlm_like.llm.wrappers import Route
+
+T = TypeVar("T")
 
 _MOST_ATTEMPTS = 50
 _ATTEMPTS = {
@@ -52,7 +53,7 @@ class Health:
 
 
 class Attempts:
-    """The retry policy of one request, in the form that tenacity takes."""
+    """The tries of one request. How many it gets depends on how the others are doing."""
 
     def __init__(self, route: Route, health: Health) -> None:
         self._route, self._health = route, health
@@ -62,10 +63,17 @@ class Attempts:
         self._failures = 0
         self._asked_wait = 0.0
 
-    def should_retry(self, state: RetryCallState) -> bool:
-        error = state.outcome.exception() if state.outcome else None
-        if not isinstance(error, Exception):
-            return False
+    async def make(self, request: Callable[[], Awaitable[T]]) -> T:
+        for _ in range(_MOST_ATTEMPTS - 1):
+            try:
+                return await request()
+            except Exception as error:
+                if not self._should_retry(error):
+                    raise
+            await asyncio.sleep(self._wait())
+        return await request()
+
+    def _should_retry(self, error: Exception) -> bool:
         fault, self._asked_wait = classify(error), retry_after(error)
         self._others_got_through = self._health.successes > self._successes_seen
         self._successes_seen = self._health.successes
@@ -81,11 +89,8 @@ class Attempts:
                 return False
         self._failures += 1
         longest = _LONGEST_RETRY_AFTER_BEFORE_A_FALLBACK if falls_back else _LONGEST_RETRY_AFTER
-        return (
-            self._failures < self._allowed(error, fault, falls_back)
-            and state.attempt_number < _MOST_ATTEMPTS
-            and self._asked_wait <= longest
-        )
+        allowed = self._allowed(error, fault, falls_back)
+        return self._failures < allowed and self._asked_wait <= longest
 
     def _allowed(self, error: Exception, fault: Fault, falls_back: bool) -> int:
         allowed = _ATTEMPTS.get(fault, 1)
@@ -98,7 +103,7 @@ class Attempts:
             return max(allowed, self._route.retry_attempts)
         return allowed
 
-    def wait(self, _state: RetryCallState) -> float:
+    def _wait(self) -> float:
         backoff = min(_LONGEST_WAIT, _FIRST_WAIT * 2.0 ** (self._failures - 1))
         return max(backoff * random.uniform(0.5, 1), self._asked_wait * random.uniform(1, 1.1))
 
