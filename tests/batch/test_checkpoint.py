@@ -135,6 +135,15 @@ async def test_a_model_is_known_by_its_options_and_not_by_its_key(path, server):
     assert b"hush" not in path.read_bytes()
 
 
+async def test_a_users_own_model_is_known_by_its_usual_options(path):
+    class Own(ScriptedChat):
+        max_tokens: int = 5
+
+    await score(Own(script=lambda *_: "a"), path)
+    with pytest.raises(CheckpointMismatch, match="option max_tokens changed"):
+        await score(Own(script=lambda *_: "a", max_tokens=9), path)
+
+
 async def test_allowing_changes_never_allows_mixing(path):
     await score(echo(), path)
     Checkpoint(path).allow_changes()

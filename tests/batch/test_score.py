@@ -1,6 +1,7 @@
 import asyncio
 import datetime
 import decimal
+import errno
 import json
 
 import pandas as pd
@@ -266,6 +267,18 @@ def test_a_file_that_is_not_the_jobs_own_stays(job, server, out):
     assert server.bodies == []
     assert job().status == 0
     assert_scored(out, range(5))
+
+
+def test_a_disk_that_fills_under_the_output_leaves_the_old_one(job, out, monkeypatch, tmp_path):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    job()
+    monkeypatch.setattr("os.fsync", full)
+    status, _, err = job()
+    assert (status, "Make room on the disk" in err) == (2, True)
+    assert_scored(out, range(5))
+    assert not list(tmp_path.glob(".*unfinished*"))
 
 
 def test_a_file_saved_while_the_job_runs_stays(job, server, out):

@@ -1,5 +1,6 @@
 """Writing a workbook in which text stays text and nothing is cut."""
 
+import contextlib
 import datetime
 import math
 import re
@@ -41,13 +42,18 @@ def write(path: Path, columns: Sequence[str], rows: Callable[[], Iterator[list[A
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("scores")
     sheet.freeze_panes = "A2"
-    sheet.append([_typed(sheet, _cells(name)[0]) for name in header])
-    for row in rows():
-        line: list[Any] = []
-        for value, span in zip(row, spans, strict=True):
-            parts = [_typed(sheet, part) for part in _cells(value)]
-            line += parts + [None] * (span - len(parts))
-        sheet.append(line)
+    try:
+        sheet.append([_typed(sheet, _cells(name)[0]) for name in header])
+        for row in rows():
+            line: list[Any] = []
+            for value, span in zip(row, spans, strict=True):
+                parts = [_typed(sheet, part) for part in _cells(value)]
+                line += parts + [None] * (span - len(parts))
+            sheet.append(line)
+    except BaseException:
+        with contextlib.suppress(Exception):  # left open, it prints a traceback of its own at exit
+            sheet.close()
+        raise
     book.save(path)
 
 

@@ -7,6 +7,7 @@ import traceback
 import typer
 
 from uqlm_like.cli.ask import ask
+from uqlm_like.cli.evaluate import evaluate
 from uqlm_like.cli.score import score
 from uqlm_like.errors import UQError, describe
 
@@ -14,6 +15,7 @@ from uqlm_like.errors import UQError, describe
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(ask)
 app.command()(score)
+app.command()(evaluate)
 
 
 @app.callback()

@@ -36,6 +36,8 @@ _NOT_THE_MODEL = re.compile(
 )
 _ADDRESS = re.compile(r"(?:url|api_base|endpoint)$")
 _NESTED_OPTIONS = ("extra_body", "model_kwargs")
+_USUAL_OPTIONS = ("max_tokens", "seed", "stop", "top_k", "top_p", *_NESTED_OPTIONS)
+_INTEGRATION = re.compile(r"langchain_(?!core)")
 _DIGEST_MARK = "#"
 _DEEPEST = 12
 
@@ -97,12 +99,14 @@ def _model(role: str, endpoint: Endpoint) -> Fingerprint:
     model = endpoint.route.model
     kind = type(model)
     options: dict[str, Any] = {}
-    # Some integrations identify themselves by nothing, so their fields are read too. Other
-    # classes may keep counters in theirs.
-    if re.search(r"\blangchain_(?!core)", " ".join(base.__module__ for base in kind.__mro__)):
-        for name, field in kind.model_fields.items():
-            if _is_data(value := vars(model).get(name)) and value != field.default:
-                options[name] = value
+    # Some models identify themselves by nothing, so fields are read too: all of an integration's,
+    # and only the usual ones of another class, which may keep counters in the rest.
+    is_integration = any(_INTEGRATION.match(base.__module__) for base in kind.__mro__)
+    for name, field in kind.model_fields.items():
+        value = vars(model).get(name)
+        is_read = is_integration or name in _USUAL_OPTIONS or _ADDRESS.search(name)
+        if is_read and _is_data(value) and value != field.default:
+            options[name] = value
     with contextlib.suppress(Exception):  # a property of someone else's class
         options |= model._identifying_params
     options |= endpoint.route.options
