@@ -43,13 +43,16 @@ class StatusError(Exception):
 class Remote(ScriptedChat):
     """It refuses at once, and takes its `delay` to answer."""
 
+    connected_at: float = 0
+
     async def _agenerate(self, messages, stop=None, run_manager=None, **options):
+        await asyncio.sleep(self.connected_at - now())
         result = self._generate(messages, stop, **options)
         await asyncio.sleep(self.delay)
         return result
 
 
-def simulate(gate, prompts, *, delay=0.05, **options):
+def simulate(gate, prompts, *, delay=0.05, connected_at=0, **options):
     """Two requests a prompt go through `gate`. Returns the rows, and when each request came."""
     times = []
 
@@ -59,7 +62,7 @@ def simulate(gate, prompts, *, delay=0.05, **options):
         return "A"
 
     random.seed(0)
-    uq = matching(Remote(script=script, delay=delay), **options)
+    uq = matching(Remote(script=script, delay=delay, connected_at=connected_at), **options)
     with asyncio.Runner(loop_factory=SimulatedLoop) as runner:
         return runner.run(uq.generate_and_score([f"Q{i}" for i in range(prompts)], 1)), times
 
@@ -88,6 +91,11 @@ def test_a_limit_by_the_minute_is_outlasted(kind, says_when):
     result, times = simulate(limited_by(LIMITERS[kind](40, 60), says_when), 80)
     assert [row.confidence for row in result] == [1] * 80
     assert times[-1] <= 1.3 * 160 / 40 * 60
+
+
+def test_a_burst_that_arrived_late_is_not_taken_for_a_lower_limit():
+    _, times = simulate(limited_by(sliding_window(20, 1), False), 60, connected_at=0.3)
+    assert times[-1] - times[0] <= 1.15 * 120 / 20
 
 
 def test_a_stray_429_is_soon_forgotten():

@@ -87,6 +87,7 @@ class Pace:
 
     _SLOWEST = 1.0
     _GAIN_A_SUCCESS = 0.25
+    _MEMORY = 1.5
     _FORGET_AFTER = 60.0
 
     def __init__(self) -> None:
@@ -118,12 +119,14 @@ class Pace:
 
     def limited(self, started: float) -> None:
         with self._lock:
-            with contextlib.suppress(ValueError):  # it started more than a second ago
+            with contextlib.suppress(ValueError):  # it has expired
                 self._accepted.remove(started)
             self._last_limited = now()
             self._expire(self._last_limited)
-            self._rate = max(self._SLOWEST, len(self._accepted))
+            # A burst that arrived late has left our last second before it leaves the server's.
+            recent = sum(start >= self._last_limited - 1 for start in self._accepted)
+            self._rate = max(self._SLOWEST, recent, len(self._accepted) / self._MEMORY)
 
     def _expire(self, moment: float) -> None:
-        while self._accepted and self._accepted[0] < moment - 1:
+        while self._accepted and self._accepted[0] < moment - self._MEMORY:
             self._accepted.popleft()
