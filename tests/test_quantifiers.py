@@ -13,7 +13,7 @@ from langchain_core.prompts import ChatPromptTemplate
 
 from tests.support.fakes import ScriptedChat, WordComparer, answering, logprobs_for
 from tests.support.server import Server, completion
-from uqlm_like import BlackBoxUQ, EnsembleUQ, InputError, Need, WhiteBoxUQ
+from uqlm_like import BlackBoxUQ, EnsembleUQ, InputError, Need, NoLogprobsError, WhiteBoxUQ
 from uqlm_like.scorers import all_scorers
 
 NO_MODELS = {
@@ -282,6 +282,21 @@ async def test_a_quantifier_is_a_step_in_a_chain():
 )
 def test_a_quantifier_can_be_sent_to_another_process(uq):
     assert pickle.loads(pickle.dumps(uq)).plan() == uq.plan()
+
+
+async def test_a_blank_first_prompt_does_not_let_a_model_without_logprobs_be_paid_for():
+    llm = answering(AIMessage("no logprobs here"), delay=0.05)
+    with pytest.raises(NoLogprobsError):
+        [row async for row in WhiteBoxUQ(llm).stream(["", *"abcdefgh"])]
+    assert len(llm.calls) == 1
+
+
+def test_a_postprocessor_cannot_make_tool_calls_agree():
+    first, second = (
+        AIMessage("", tool_calls=[{"name": "pay", "args": {"sum": n}, "id": "1"}]) for n in (1, 2)
+    )
+    [row] = exact(postprocessor=lambda text: text[:3]).score_sync("Q?", first, [second, first])
+    assert row.confidence == 0.5
 
 
 class Stalls(ScriptedChat):

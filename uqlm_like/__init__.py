@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from uqlm_like.errors import NoLogprobsError as NoLogprobsError
     from uqlm_like.errors import Unscorable as Unscorable
     from uqlm_like.errors import UQError as UQError
+    from uqlm_like.evaluation import evaluate as evaluate
     from uqlm_like.evidence import Evidence as Evidence
     from uqlm_like.evidence import Need as Need
     from uqlm_like.guardrail import Guardrail as Guardrail
@@ -48,6 +49,7 @@ _HOME_OF = {
     "WhiteBoxUQ": "quantifiers.presets",
     "calibrate": "learn.calibration",
     "certify_threshold": "learn.thresholds",
+    "evaluate": "evaluation",
     "grade": "learn.graders",
     "scorer": "scorers",
     "tune_threshold": "learn.thresholds",

@@ -79,6 +79,7 @@ class Generation(Record):
     text: str
     processed: str | None = None
     """The postprocessor's output, which is compared in place of `text`."""
+    is_tool_call: bool = False
     structured: bool = False
     """Whether this is a tool call or JSON value, which agrees only with an equal one."""
     tokens: Tokens | None = None

@@ -86,7 +86,7 @@ async def test_changed_input_is_refused_before_any_request(path):
 
 async def test_a_stream_is_checked_as_it_comes(path):
     async def rows(uq, prompts):
-        found = checkpointed_rows(uq, uq.start(2), iter(prompts), path)
+        found = checkpointed_rows(uq.start(2), iter(prompts), path)
         return {row.index: row.error or row.response async for row in found}
 
     uq = BlackBoxUQ(llm := echo(), ["exact_match"])

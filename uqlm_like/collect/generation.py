@@ -8,7 +8,6 @@ from uqlm_like.collect.draft import Draft, Plan
 from uqlm_like.concurrency import together
 from uqlm_like.errors import InputError, ModelUnavailableError, NoLogprobsError, Unscorable, UQError
 from uqlm_like.evidence import LOGPROB_NEEDS, Evidence, Generation, Need
-from uqlm_like.llm.answers import calls_tools
 from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.prompts import messages_of
 from uqlm_like.llm.request import Ask
@@ -119,7 +118,7 @@ class Generator:
         draft.message = reply.message
         draft.record("answer", None)
         draft.keep(answer=reply.generation, greedy=reply.greedy)
-        if ask.logprobs and calls_tools(reply.message):
+        if ask.logprobs and reply.generation.is_tool_call:
             draft.record(Need.LOGPROBS, Unscorable("a tool call comes without token probabilities"))
         _check_reply(endpoint, plan)
         return None

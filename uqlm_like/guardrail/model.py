@@ -68,7 +68,7 @@ class Guardrail(Policy, BaseChatModel):
         fallback: A text, or a Runnable or function that gets the messages. A chat model gets the
             tools too. Where a schema or a tool call is demanded, a text raises instead.
         tool_threshold: Judge a tool call by the share of samples that make the same one. This is
-            done anyway, at 1.0, if `uq` needs logprobs or has a postprocessor.
+            done anyway, at 1.0, if `uq` needs logprobs.
         num_responses: Samples a call, where a scorer uses samples.
         adaptive: Whether to stop sampling once the decision is settled. By default `uq`'s choice.
         llm: The model to guard, in place of `uq`'s.

@@ -11,10 +11,9 @@ from langchain_core.exceptions import ModelError
 from langchain_core.messages import BaseMessage
 
 from uqlm_like.errors import RequestFailed, UQError
-from uqlm_like.evidence import LOGPROB_NEEDS, Evidence, Need
+from uqlm_like.evidence import LOGPROB_NEEDS, Need
 from uqlm_like.guardrail.callbacks import InnerCalls
 from uqlm_like.guardrail.policy import Policy, cutoff
-from uqlm_like.llm.answers import calls_tools
 from uqlm_like.llm.prompts import open_evidence
 from uqlm_like.llm.wrappers import Route
 from uqlm_like.quantifiers.base import ChatModel, Quantifier
@@ -98,10 +97,11 @@ async def judge(
     row, message = await run.score(0, evidence)
     if message is None:
         raise inner.answer_error or RequestFailed(row.error)
-    if calls_tools(message) and _goes_to_a_vote(policy) and cutoff(threshold) != math.inf:
+    is_tool_call = row.evidence.answer is not None and row.evidence.answer.is_tool_call
+    if is_tool_call and _goes_to_a_vote(policy) and cutoff(threshold) != math.inf:
         threshold = 1.0 if policy.tool_threshold is None else policy.tool_threshold
         count = run.plan.num_samples or policy.num_responses or None
-        row, _ = await _voter(uq).start(count, **call).score(0, _as_written(row.evidence))
+        row, _ = await _voter(uq).start(count, **call).score(0, row.evidence)
     if failure := row.evidence.failures.get(Need.SAMPLES):
         # The few samples that arrived agree more easily than the threshold assumes.
         row = row.replace(confidence=math.nan, error=f"samples are missing: {failure}")
@@ -111,10 +111,10 @@ async def judge(
 
 
 def _goes_to_a_vote(policy: Policy) -> bool:
-    """Tool calls have no logprobs, and a postprocessor for text can make different ones equal."""
+    """Tool calls have no logprobs for the scorers that need them."""
     uq = policy.uq
     needs_logprobs = any(scorer.needs & LOGPROB_NEEDS for scorer in uq.scoring.combiner.inputs)
-    return policy.tool_threshold is not None or needs_logprobs or uq.postprocessor is not None
+    return policy.tool_threshold is not None or needs_logprobs
 
 
 def _voter(uq: Quantifier) -> Quantifier:
@@ -122,14 +122,6 @@ def _voter(uq: Quantifier) -> Quantifier:
     voter = BlackBoxUQ(scorers=["exact_match"])
     voter.settings, voter.client = uq.settings, uq.client
     return voter
-
-
-def _as_written(evidence: Evidence) -> Evidence:
-    """`evidence` before any postprocessor read it."""
-    return evidence.replace(
-        answer=evidence.answer and evidence.answer.replace(processed=None),
-        samples=tuple(sample.replace(processed=None) for sample in evidence.samples),
-    )
 
 
 def _trimmed(message: BaseMessage, route: Route) -> BaseMessage:

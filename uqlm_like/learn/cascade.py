@@ -11,7 +11,7 @@ from uqlm_like.learn.stopping import Goal, rounds_up_to
 from uqlm_like.scorers import Scorer
 
 # How far from a threshold a row must be, in units of what more samples typically change.
-_SETTLED_SPREADS = 1.8
+_SETTLED_SPREADS = 1.4
 _FADING = 0.25
 _TINY = 1e-9
 

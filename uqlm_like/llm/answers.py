@@ -56,21 +56,17 @@ def read_message(message: BaseMessage, *, logprobs: bool = True) -> Generation:
         text=text or refusal,
         tokens=read_tokens(details.get("logprobs"), text) if wants_tokens else None,
         hidden_state=details.get("hidden_state"),
+        is_tool_call=bool(calls),
         truncated=bool(endings & _CUT_OFF),
         refused=bool(refusal or is_blocked or endings & _REFUSED),
-    )
-
-
-def calls_tools(message: BaseMessage) -> bool:
-    return bool(
-        getattr(message, "tool_calls", None) or getattr(message, "invalid_tool_calls", None)
     )
 
 
 def ready_to_compare(generation: Generation, postprocessor: Postprocessor | None) -> Generation:
     """`generation` with the form in which it is compared: postprocessed, and JSON in one order."""
     compared = generation.text
-    if postprocessor and compared.strip() and not generation.refused:
+    # A postprocessor is written for text, and could make different tool calls equal.
+    if postprocessor and compared.strip() and not (generation.refused or generation.is_tool_call):
         try:
             output: object = postprocessor(compared)
         except Exception as error:

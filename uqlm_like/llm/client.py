@@ -16,7 +16,7 @@ from uqlm_like.concurrency import together
 from uqlm_like.errors import ModelUnavailableError, RequestFailed, describe
 from uqlm_like.evidence import Generation, Usage
 from uqlm_like.llm.abilities import Abilities, simpler
-from uqlm_like.llm.answers import calls_tools, read_message
+from uqlm_like.llm.answers import read_message
 from uqlm_like.llm.faults import Fault, classify
 from uqlm_like.llm.identity import account_key, model_name, reasoning_key, secrets_of
 from uqlm_like.llm.limits import Quota, Slots
@@ -284,7 +284,7 @@ class Endpoint:
         replies = [Reply(_generation(choice, ask), choice, greedy) for choice in choices]
         # A blocked prompt gets one empty reply whatever was asked for, so it shows nothing.
         if answered := [reply for reply in replies if not reply.generation.is_blank]:
-            texts = [reply.generation for reply in answered if not calls_tools(reply.message)]
+            texts = [reply.generation for reply in answered if not reply.generation.is_tool_call]
             self.abilities.observe(ask, len(choices), texts)
         return replies
 

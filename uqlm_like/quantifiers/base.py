@@ -357,7 +357,7 @@ class Quantifier:
         else:
             from uqlm_like.quantifiers.checkpoint import checkpointed_rows
 
-            source = checkpointed_rows(self, run, evidence, checkpoint)
+            source = checkpointed_rows(run, evidence, checkpoint)
         try:
             with progress_bar(len(evidence), show_progress) as bar:
                 async with contextlib.aclosing(source) as rows:

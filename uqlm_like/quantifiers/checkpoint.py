@@ -27,7 +27,7 @@ __all__ = ["Checkpoint", "CheckpointMismatch", "checkpointed_rows"]
 
 
 async def checkpointed_rows(
-    _uq: object, run: Run, evidence: Iterable[Any], path: PathLike
+    run: Run, evidence: Iterable[Any], path: PathLike
 ) -> AsyncGenerator[Row]:
     """`run.rows(evidence)`, without the requests whose replies the file at `path` holds."""
     with Checkpoint(path) as checkpoint:

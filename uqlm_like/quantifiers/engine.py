@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import itertools
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -75,16 +76,17 @@ class Run:
     async def rows(self, prompts: Iterable[Any] | AsyncIterable[Any]) -> AsyncGenerator[Row]:
         """The rows of prompts, or of evidence to complete, as they finish."""
         await self.prepare()
-        first_is_done = asyncio.Event()
+        arrivals, first_is_done = itertools.count(), asyncio.Event()
 
         async def work(index: int, prompt: Any) -> Row:
             try:
                 evidence = prompt if isinstance(prompt, Evidence) else open_evidence(prompt)
             except InputError as problem:  # a stream cannot be checked ahead
-                first_is_done.set()
                 return self._row(index, Evidence(prompt="", failures={"answer": str(problem)}))
             # Until the model has shown that it gives logprobs, only one prompt is paid for.
-            if index and self._logprobs_are_in_doubt():
+            if evidence.answer is not None or not self._logprobs_are_in_doubt():
+                return (await self.score(index, evidence)).row
+            if next(arrivals):
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(first_is_done.wait(), _LONGEST_WAIT_FOR_FIRST_ROW)
                 first_is_done.set()
