@@ -10,10 +10,12 @@ from typer.testing import CliRunner
 
 from tests.support.fakes import WordComparer, logprobs_for
 from tests.support.server import Server, completion, failure, prompt_of
-from uqlm_like import InputError, ModelUnavailableError, NoLogprobsError, UQResult
+from uqlm_like import EnsembleUQ, InputError, ModelUnavailableError, NoLogprobsError, UQResult
 from uqlm_like.cli.evaluate import evaluate
 from uqlm_like.collect import collector
 from uqlm_like.evaluation import report
+from uqlm_like.evaluation.questions import read_questions
+from uqlm_like.learn.graders import grade
 
 CHEAP = ["--scorers", "perplexity,exact_match", "--samples", "3"]
 app = typer.Typer()
@@ -82,6 +84,15 @@ def test_a_run_names_the_scorer_that_is_worth_its_cost(server, tmp_path):
     assert "65 of the 70 in sums.jsonl" in (tmp_path / "evaluation-sums/report.html").read_text()
     assert {len(body["messages"]) for body in server.bodies} == {12}
     assert "is_example" not in json.dumps(server.bodies)
+
+
+async def test_an_ensemble_can_be_fitted_to_the_saved_evidence(server):
+    run(server, "--scorers", "perplexity,p_true", "--samples", 2, "--limit", 30)
+    result = UQResult.load("evaluation-sums/evidence.jsonl")
+    answers = dict(read_questions("sums.jsonl"))
+    correct = await grade(result, [answers[row.prompt] for row in result])
+    uq = EnsembleUQ(scorers=["perplexity"], **result.metadata["settings"]).fit(result, correct)
+    assert uq.weights["perplexity"] < 0
 
 
 def test_zero_shots_evaluate_every_question(server):

@@ -157,6 +157,16 @@ def test_a_probe_that_could_learn_the_labels_by_heart_scores_as_guessing():
     assert found.recommended is None
 
 
+def test_the_probe_adds_what_the_hidden_states_know_at_no_cost():
+    result, correct = simulated(80, logprobs=0.3)
+    states = np.random.default_rng(1).normal(size=(80, 3)) + 3 * np.array(correct)[:, None]
+    rows = [row_of(row.index, row.confidence, state=states[row.index].tolist()) for row in result]
+    found = evaluate(UQResult(rows), correct, ["perplexity"], ["single+probe"])
+    assert found.advice[0].startswith('Use "single+probe" (fitted)')
+    assert "takes about as many tokens and labels to fit on" in found.advice[1]
+    assert found.selected["single+probe"]["p_ik"] == 5
+
+
 def test_fitted_methods_score_only_rows_that_they_did_not_see(monkeypatch):
     result, correct = simulated(60)
     fits, fit_ensemble = [], methods.fit_ensemble

@@ -35,7 +35,8 @@ class Advisor:
             best = self._best(self.costs)
             return None, [
                 "No scorer is clearly better than guessing on these questions. The best is "
-                f"{best}, with AUROC {self.bootstrap.interval(best).text()}; guessing gives 0.5."
+                f"{self.called(best)}, with AUROC {self.bootstrap.interval(best).text()}; "
+                "guessing gives 0.5."
             ]
         pick, reasons = self._best_of_cheapest(useful), []
         while True:
@@ -46,14 +47,18 @@ class Advisor:
                 break
             cheaper, pick = pick, self._best_of_cheapest(clear)
             reasons = [
-                f"It beats the cheaper {cheaper} by {gains[pick].text('+')}, and takes "
-                f"{self._extra(pick, cheaper)}."
+                f"It beats the cheaper {self.called(cheaper)} by {gains[pick].text('+')}, and "
+                f"takes {self._extra(pick, cheaper)}."
             ]
         if dearer:
             rival = self._best(dearer)
             reasons.append(self._against(rival, pick, gains[rival]))
-        auroc = self.bootstrap.interval(pick).text()
-        return pick, [f"Use {pick}: AUROC {auroc}, for {self._bill(pick)} a question.", *reasons]
+        auroc, bill = self.bootstrap.interval(pick).text(), self._bill(pick)
+        return pick, [f"Use {self.called(pick)}: AUROC {auroc}, for {bill} a question.", *reasons]
+
+    def called(self, name: str) -> str:
+        """A name such as "all" would be misread in a sentence."""
+        return f'"{name}" (fitted)' if name in self.fitted else name
 
     def _rank(self, name: str) -> tuple[float, bool, bool]:
         """Local models and labels are costs too, though smaller ones than the LLM."""
@@ -92,8 +97,8 @@ class Advisor:
         else:
             verdict = "These questions do not show that the gain is real; more of them might."
         return (
-            f"The best of the costlier methods is {rival}. It changes AUROC by {gain.text('+')}, "
-            f"and takes {self._extra(rival, pick)}. {verdict}"
+            f"The best of the costlier methods is {self.called(rival)}. It changes AUROC by "
+            f"{gain.text('+')}, and takes {self._extra(rival, pick)}. {verdict}"
         )
 
 

@@ -93,7 +93,8 @@ class Evaluation:
         # Asking a question again adds little to what is known.
         groups = np.array(prompt_groups([row.evidence for row in self.rows]))
         right, wrong = (len(set(groups[side])) for side in (self.correct, ~self.correct))
-        pick, advice = Advisor(self._bootstrap, self.costs, self.selected).advise(right, wrong)
+        advisor = Advisor(self._bootstrap, self.costs, self.selected)
+        pick, advice = advisor.advise(right, wrong)
         if pick is None:
             return None, advice
         curve = self.risk_coverage(pick)
@@ -101,7 +102,7 @@ class Evaluation:
         if len(curve) > 1:
             half = np.abs(coverage[:-1] - 0.5).argmin()
             advice.append(
-                f"Of the {coverage[half]:.0%} of answers that {pick} is surest of, "
+                f"Of the {coverage[half]:.0%} of answers that {advisor.called(pick)} is surest of, "
                 f"{risk[half]:.0%} are wrong, against {risk[-1]:.0%} of all answers."
             )
         error = self.table["calibration_error"][pick]

@@ -25,6 +25,7 @@ _MARKERS = "osD^"
 _GREY = "#8a8a8a"
 _KINDS = ("one answer", "with samples", "fitted")
 _WIDE, _HALF = 9.0, 4.6
+_LINE = 0.06  # of the height of the axes
 
 
 @functools.cache
@@ -83,24 +84,29 @@ def auroc(table: pd.DataFrame, recommended: str | None) -> Figure:
 
 def cost(table: pd.DataFrame, costs: dict[str, Cost], recommended: str | None) -> Figure:
     unit, price = prices(costs)
-    height = max(3.5, 1.1 + 0.24 * len(table))
-    figure, axes = _canvas(_WIDE, height, f"{unit.capitalize()} a question", "AUROC")
+    figure, axes = _canvas(_WIDE, 4.5, f"{unit.capitalize()} a question", "AUROC")
     x, y = np.array([price[name] for name in table.index]), table["auroc"].to_numpy()
     order = np.argsort(x, kind="stable")
     best = np.maximum.accumulate(y[order])
     axes.step(x[order], best, where="post", color=_GREY, label="best at that cost or less")
     _points(axes, table, x, y)
     axes.set_xlim(0, x.max() * 1.08)
-    # Methods crowd at a few costs, so the names stand in a column, in the order of the points.
-    for place, name in enumerate(table.index):
+    # Methods crowd at a few costs, so only the best near each is named, in a column at the side.
+    _, best_near = np.unique(np.round(x / x.max(), 1), return_index=True)
+    named = sorted({*best_near.tolist(), *np.flatnonzero(table.index == recommended).tolist()})
+    bottom, top = axes.get_ylim()
+    level = 1 + _LINE
+    for rank, place in enumerate(named):
+        room_below = (len(named) - 1 - rank) * _LINE
+        level = max(room_below, min(level - _LINE, (y[place] - bottom) / (top - bottom)))
         axes.annotate(
-            _label(name),
+            _label(table.index[place]),
             (x[place], y[place]),
-            (1.06, 1 - (place + 0.5) / len(table)),
+            (1.04, level),
             textcoords="axes fraction",
             verticalalignment="center",
-            fontweight="bold" if name == recommended else "normal",
-            arrowprops={"arrowstyle": "-", "color": _GREY, "alpha": 0.35, "relpos": (0, 0.5)},
+            fontweight="bold" if table.index[place] == recommended else "normal",
+            arrowprops={"arrowstyle": "-", "color": _GREY, "linestyle": ":", "relpos": (0, 0.5)},
         )
     _legend(figure, 4)
     return figure

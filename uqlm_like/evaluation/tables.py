@@ -77,8 +77,12 @@ def _plain(text: str) -> str:
 
 
 def as_text(evaluation: Evaluation) -> str:
-    lines = cells(evaluation)
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    columns = list(zip(*cells(evaluation), strict=True))
+    # All the columns would not fit in a terminal.
+    has_requests = evaluation.table["requests"].notna().all()
+    hidden = {"AURC", "Brier", *["Generations"] * bool(has_requests)}
+    columns = [column for column in columns if column[0] not in hidden]
+    lines, widths = zip(*columns, strict=True), [max(map(len, column)) for column in columns]
     table = [
         "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
         for name, *rest in lines
