@@ -144,6 +144,22 @@ async def test_a_users_own_model_is_known_by_its_usual_options(path):
         await score(Own(script=lambda *_: "a", max_tokens=9), path)
 
 
+@pytest.mark.parametrize(
+    ("name", "value"), [("engine", "large"), ("max_new_tokens", 9), ("cached_content", "other")]
+)
+async def test_a_users_own_model_is_known_by_its_texts_and_not_by_its_counters(path, name, value):
+    class Own(ScriptedChat):
+        engine: str = "small"
+        max_new_tokens: int = 5
+        cached_content: str | None = None
+        answered: int = 0
+
+    await score(Own(script=lambda *_: "a"), path)
+    await score(Own(script=lambda *_: "a", answered=7), path)
+    with pytest.raises(CheckpointMismatch, match=f"option {name} changed"):
+        await score(Own(script=lambda *_: "a", **{name: value}), path)
+
+
 async def test_allowing_changes_never_allows_mixing(path):
     await score(echo(), path)
     Checkpoint(path).allow_changes()

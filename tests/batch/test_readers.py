@@ -144,6 +144,7 @@ def test_a_fault_is_named_when_the_file_is_opened(read, name, text, cause):
 
 def test_another_encoding_by_name(read):
     assert list(read("in.csv", CSV.encode("utf-16"), encoding="utf-16")) == ROWS
+    assert list(read("in.csv", CSV.encode("utf-8-sig"), encoding="UTF8")) == ROWS
     with pytest.raises(InputError, match="unknown encoding"):
         read("in.csv", CSV, encoding="ansii")
 

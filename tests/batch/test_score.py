@@ -345,6 +345,12 @@ def test_a_dry_run_counts_what_the_job_then_asks(job, server, tmp_path):
     assert "Requests:   0\n" in job("--dry-run").out
 
 
+def test_a_dry_run_knows_that_seeded_samples_take_a_request_each(job, server):
+    assert "Requests:   30\n" in job("--seed", 1, "--dry-run").out
+    job("--seed", 1)
+    assert len(server.bodies) == 30
+
+
 def test_adaptive_sampling_stays_within_its_dry_run(job, server, out):
     options = ("--adaptive", "--samples", 10)
     ceiling = int(job(*options, "--dry-run").out.split("at most ")[1].split()[0])

@@ -8,7 +8,8 @@ import pytest
 from langchain_core.caches import InMemoryCache
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.globals import set_llm_cache
-from langchain_core.messages import AIMessage
+from langchain_core.language_models import FakeMessagesListChatModel
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import ConfigurableField
 
@@ -41,9 +42,23 @@ def test_a_trusted_answer_passes_with_its_report():
         "threshold": 0.7,
         "scores": {"exact_match": 0.8},
         "num_samples": 5,
+        "greedy": True,
+        "truncated": False,
         "error": None,
     }
     assert message.usage_metadata == {"input_tokens": 20, "output_tokens": 6, "total_tokens": 26}
+
+
+def test_the_report_tells_of_an_answer_that_is_cut_off_or_not_greedy():
+    cut_off = AIMessage("It is", response_metadata={"finish_reason": "length"})
+    llm = FakeMessagesListChatModel(responses=[cut_off])
+    report = guarding(llm).invoke("France?").response_metadata["uq"]
+    assert (report["greedy"], report["truncated"]) == (False, True)
+
+
+def test_a_tools_binary_artifact_does_not_stop_the_call():
+    result = ToolMessage("France", tool_call_id="1", artifact=("map.png", b"\x89PNG\xff"))
+    assert guarding().invoke([("human", "Capital?"), result]).content == "Paris"
 
 
 @pytest.mark.parametrize(

@@ -284,6 +284,17 @@ async def test_an_unknown_model_that_takes_no_options_still_answers():
     assert (row.response, row.num_samples, row.greedy) == ("fixed", 2, False)
 
 
+async def test_a_required_field_named_n_is_not_taken_for_the_number_of_choices():
+    class Echo(Unknown):
+        n: int
+
+        def _generate(self, messages, stop=None, **options):
+            return self._say("abcdef"[: self.n])
+
+    row = await row_of(Echo(n=3), 2)
+    assert (row.response, list(row.sampled_responses)) == ("abc", ["abc", "abc"])
+
+
 async def test_an_unknown_model_keeps_its_state_between_requests():
     row = await row_of(FakeListChatModel(responses=["A", "A", "B", "C", "D"]), 4, max_concurrency=1)
     assert row.confidence == 0.25

@@ -30,7 +30,7 @@ class Estimate:
             if not isinstance(item, Evidence) or len(item.prompt) > MOST_PROMPT_CHARACTERS:
                 found.refused += 1
             elif run.endpoints:
-                found.requests += _requests(run, item, run.endpoints[0].abilities.most_choices)
+                found.requests += _requests(run, item, run.endpoints[0].samples_a_request)
                 found.without_n += _requests(run, item, 1)
         return found
 

@@ -109,7 +109,7 @@ def read_table(
         )
     if sheet is not None and reader is not read_typed.workbook:
         raise InputError(f"--sheet is for xlsx files, and {file} is not one.")
-    reading = Reading(file, tuple(expect), sheet, encoding or "utf-8-sig")
+    reading = Reading(file, tuple(expect), sheet, encoding or "utf-8")
     try:
         source = reader(reading)
     except _UNREADABLE as error:
@@ -126,7 +126,7 @@ def _unreadable(reading: Reading, error: Exception) -> InputError:
         return InputError(f"{reading.path}: {error}")
     if isinstance(error, UnicodeError):
         return InputError(
-            f"{reading.path} is not {reading.encoding.removesuffix('-sig').upper()} text. Save it "
-            "as UTF-8, or name its encoding, such as --encoding cp1252 or --encoding utf-16."
+            f"{reading.path} is not {reading.encoding.upper()} text. Save it as UTF-8, or name its "
+            "encoding, such as --encoding cp1252 or --encoding utf-16."
         )
     return InputError(f"{reading.path} cannot be read as {reading.path.suffix}. {describe(error)}")

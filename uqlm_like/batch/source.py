@@ -1,5 +1,6 @@
 """What the readers of all formats share: their request, their reply, and finding a header."""
 
+import codecs
 import itertools
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -55,7 +56,9 @@ class Reading:
     encoding: str
 
     def open_text(self) -> TextIO:
-        return self.path.open(encoding=self.encoding, newline="")
+        # A byte-order mark would become part of the first column's name.
+        is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
+        return self.path.open(encoding="utf-8-sig" if is_utf8 else self.encoding, newline="")
 
     def is_header(self, cells: Cells) -> bool:
         short = (cell for cell in map(str, cells) if len(cell) <= _LONGEST_NAME)

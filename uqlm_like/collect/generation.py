@@ -24,7 +24,9 @@ def check_abilities(endpoint: Endpoint, plan: Plan) -> None:
 
 def _shortfall(endpoint: Endpoint, plan: Plan) -> UQError | None:
     needs = plan.needs if plan.generates else plan.needs & {Need.SAMPLE_LOGPROBS}
-    model = f"{endpoint.name!r} through {endpoint.provider.name}"
+    model = repr(endpoint.name)
+    if endpoint.provider.name != endpoint.name:
+        model += f" through {endpoint.provider.name}"
     if needs & LOGPROB_NEEDS and endpoint.abilities.gives_logprobs is False:
         return NoLogprobsError(
             f"The scorers need logprobs, and {model} gives none. Use BlackBoxUQ, or scorers that "

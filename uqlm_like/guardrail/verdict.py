@@ -60,6 +60,8 @@ class Verdict:
             "threshold": _finite(self.threshold),
             "scores": {name: _finite(score) for name, score in self.row.scores.items()},
             "num_samples": self.row.num_samples,
+            "greedy": self.row.greedy,
+            "truncated": self.row.truncated,
             "error": self.row.error and _EXCEPTION_TEXT.sub(r"\1", self.row.error),
         }
 

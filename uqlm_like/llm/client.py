@@ -145,6 +145,12 @@ class Endpoint:
     is_seeded: bool
     _calls: dict[Ask, _Call] = field(default_factory=dict, init=False, repr=False, compare=False)
 
+    @property
+    def samples_a_request(self) -> int:
+        # A server that seeds all its choices alike would pass one sample off as many.
+        one_by_one = self.is_seeded and not self.provider.in_process
+        return 1 if one_by_one else self.abilities.most_choices
+
     def without_fallback(self) -> Endpoint:
         """For requests that no other model can take over, and that so get every retry."""
         if not self.route.fall_back_on:
@@ -189,9 +195,7 @@ class Endpoint:
                 await spread(rest, len(replies))
 
         first = ask.first_sample or 0
-        # A server that seeds all its choices alike would pass one sample off as many.
-        one_by_one = self.is_seeded and not self.provider.in_process
-        await spread(range(first, first + ask.n), 1 if one_by_one else self.abilities.most_choices)
+        await spread(range(first, first + ask.n), self.samples_a_request)
         if failures:
             raise failures[0]
 

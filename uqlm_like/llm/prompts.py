@@ -70,7 +70,7 @@ def _storable(value: Any) -> Any:
         return {_BYTES: base64.b64encode(value).decode()}
     if isinstance(value, dict):
         return {key: _storable(item) for key, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple | set):
         return [_storable(item) for item in value]
     return well_formed(value) if isinstance(value, str) else value
 

@@ -124,6 +124,8 @@ def provider_of(model: Any, bound: Options) -> Provider:
             return _PROVIDERS[kind]
     own = type(model).model_fields
     fields = [name for name in ("temperature", "n", "seed", *_LOGPROBS) if name in own]
+    if "n" in own and own["n"].is_required():  # a count of choices would have a default
+        fields.remove("n")
     keywords = [name for name in ("temperature", "seed", *_LOGPROBS) if name not in own]
     return Provider(
         type(model).__name__,

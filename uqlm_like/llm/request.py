@@ -134,10 +134,10 @@ def configure(
     changes = cleaned({name: own[name] for name in _NESTED if own.get(name)})
     for name in (*taken, *_TRUNCATION):
         if name in fields and not is_kept(name, own[name]):
-            is_sampling = name in ("temperature", *_TRUNCATION) and not provider.in_process
-            changes[name] = (
-                None if is_sampling or fields[name].is_required() else fields[name].default
-            )
+            if name in ("temperature", *_TRUNCATION) and not provider.in_process:
+                changes[name] = None
+            elif not fields[name].is_required():
+                changes[name] = fields[name].default
     keywords = cleaned(bound)
     for option, value in ours.items():
         (changes if option in provider.fields else keywords)[names[option]] = value

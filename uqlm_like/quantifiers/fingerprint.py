@@ -30,13 +30,15 @@ Fingerprint = dict[str, Any]
 # Options that bear on how a model is reached and not on what it says, and those that we set.
 _NOT_THE_MODEL = re.compile(
     r"key|secret|password|credential|auth|(?:^|_)token$|header|organization|timeout|retr(?:y|ies)"
-    r"|client|proxy|callback|cache|verbose|stream|limiter|keep_alive|on_init|socket"
+    r"|client|proxy|callback|cache(?!d_content)|verbose|stream|limiter|keep_alive|on_init|socket"
     r"|^(?:name|tags|metadata|profile|device|temperature|n|logprobs|top_logprobs)$",
     re.IGNORECASE,
 )
 _ADDRESS = re.compile(r"(?:url|api_base|endpoint)$")
 _NESTED_OPTIONS = ("extra_body", "model_kwargs")
-_USUAL_OPTIONS = ("max_tokens", "seed", "stop", "top_k", "top_p", *_NESTED_OPTIONS)
+_USUAL_OPTION = re.compile(
+    "|".join((r"max_\w*(?:tokens|length)|\w+_penalty|seed|stop|top_k|top_p", *_NESTED_OPTIONS))
+)
 _INTEGRATION = re.compile(r"langchain_(?!core)")
 _DIGEST_MARK = "#"
 _DEEPEST = 12
@@ -100,11 +102,11 @@ def _model(role: str, endpoint: Endpoint) -> Fingerprint:
     kind = type(model)
     options: dict[str, Any] = {}
     # Some models identify themselves by nothing, so fields are read too: all of an integration's,
-    # and only the usual ones of another class, which may keep counters in the rest.
+    # and the texts and usual options of another class, which may keep counters in the rest.
     is_integration = any(_INTEGRATION.match(base.__module__) for base in kind.__mro__)
     for name, field in kind.model_fields.items():
         value = vars(model).get(name)
-        is_read = is_integration or name in _USUAL_OPTIONS or _ADDRESS.search(name)
+        is_read = is_integration or isinstance(value, str) or _USUAL_OPTION.fullmatch(name)
         if is_read and _is_data(value) and value != field.default:
             options[name] = value
     with contextlib.suppress(Exception):  # a property of someone else's class
