@@ -61,7 +61,8 @@ def compare(name, uq, result, correct):
     auroc, equal_cost = roc_auc_score(correct, confidence), np.interp(samples.mean(), COUNTS, curve)
     print(f"  {name}: fixed 1..10 {np.round(curve, 3)}")
     print(
-        f"    adaptive {auroc:.3f} at {samples.mean():.2f} samples, {rounds.mean():.2f} rounds; fixed at equal cost {equal_cost:.3f}"
+        f"    adaptive {auroc:.3f} at {samples.mean():.2f} samples, {rounds.mean():.2f} rounds; "
+        f"fixed at equal cost {equal_cost:.3f}"
     )
     return curve, (samples.mean(), auroc)
 
@@ -76,8 +77,9 @@ def decisions(uq, result):
                 (fixed(uq, result, round(samples.mean())) >= threshold) == (full >= threshold)
             )
             print(
-                f"  {'certified ' * goal.is_certified}threshold {threshold}: same decision {same:.1%} at "
-                f"{samples.mean():.2f} samples, {rounds.mean():.2f} rounds; a fixed {round(samples.mean())}: {blind:.1%}"
+                f"  {'certified ' * goal.is_certified}threshold {threshold}: same decision "
+                f"{same:.1%} at {samples.mean():.2f} samples, {rounds.mean():.2f} rounds; "
+                f"a fixed {round(samples.mean())}: {blind:.1%}"
             )
 
 
@@ -88,7 +90,9 @@ def cascade(result, correct):
         for train, test in StratifiedKFold(5, shuffle=True, random_state=seed).split(
             correct, correct
         ):
-            ensemble = EnsembleUQ(**CANDIDATES).fit(result[train], correct[train], budget=BUDGET)
+            ensemble = EnsembleUQ(**CANDIDATES, nli=StoredNLI()).fit(
+                result[train], correct[train], budget=BUDGET
+            )
             confidence, samples, rounds = replay(
                 ensemble, result[test], Goal(ensemble.fitted.num_samples)
             )

@@ -23,7 +23,7 @@ from uqlm_like.evaluation.saved import facts_of
 from uqlm_like.evaluation.trial import Trial
 from uqlm_like.evidence import Need
 from uqlm_like.learn.features import COMBINATIONS, features_of
-from uqlm_like.learn.graders import alias_match
+from uqlm_like.learn.matching import alias_match
 from uqlm_like.scorers import all_scorers
 from uqlm_like.text import words
 

@@ -67,9 +67,7 @@ def semantic_entropy(pythons, data, name, count):
         for dtype in ["float32", *["bfloat16"] * has_bf16]:
             ours = contest(sys.executable, "uqlm_like", "entropy", dtype, model=folder, rows=rows)
             ratio = theirs["seconds"] / ours["seconds"]
-            print(
-                f"semantic entropy, {count} of {name}, {dtype}: uqlm {theirs}, ours {ours}, {ratio:.1f}x"
-            )
+            print(f"entropy, {count} of {name}, {dtype}: uqlm {theirs}, ours {ours}, {ratio:.1f}x")
 
 
 def requests(pythons):

@@ -124,6 +124,7 @@ def test_under_a_certificate_no_decision_changes(adaptive, scorers):
         assert [r.confidence >= threshold for r in cut] == [
             r.confidence >= threshold for r in certified
         ]
+        assert kind(None, scorers, nli=WordComparer()).rescore_sync(cut) == cut
         assert mean_samples(cut) < mean_samples(certified) + adaptive
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from tests.support.fakes import ScriptedChat, WordComparer, evidence, generation
+from tests.support.fakes import ScriptedChat, WordComparer, evidence, generation, logprobs_for
 from tests.support.quiz import knowledge, labels, questions, quiz_model
 from uqlm_like import BlackBoxUQ, EnsembleUQ, InputError, LocalChatModel, calibrate, grade
 from uqlm_like.evidence import Clusters
 from uqlm_like.learn.features import COMBINATIONS, features_of, get_feature
-from uqlm_like.learn.graders import alias_match, numeric_match
+from uqlm_like.learn.matching import alias_match, numeric_match
 from uqlm_like.learn.regression import fit_regression, folds_of, select_features
 
 STORED = Path(__file__).parent / "stored"
@@ -144,15 +144,53 @@ def test_bad_labels_are_named(labelled, change, message):
 
 def test_rows_that_do_not_suit_the_ensemble_are_refused(labelled):
     with pytest.raises(InputError, match="400 of 400 rows lack p_ik"):
-        EnsembleUQ(features="all").fit(*labelled)
+        EnsembleUQ(features="all", nli=WordComparer()).fit(*labelled)
+    for option in (
+        {"sampling_temperature": 0.5},
+        {"system_prompt": "Hi"},
+        {"postprocessor": str.title},
+    ):
+        ensemble = EnsembleUQ(scorers=["exact_match"], **option)
+        with pytest.raises(InputError, match=next(iter(option))):
+            ensemble.fit(*labelled)
+    # Scoring the rows again does not change how they were generated.
+    ensemble = EnsembleUQ(scorers=["exact_match"], sampling_temperature=0.5)
     with pytest.raises(InputError, match="sampling_temperature"):
-        EnsembleUQ(features="single", sampling_temperature=0.5).fit(*labelled)
+        ensemble.fit(ensemble.rescore_sync(labelled[0]), labelled[1])
+
+
+@pytest.mark.parametrize("scorer", ["discrete_semantic_entropy", "monte_carlo_entropy"])
+def test_a_fit_does_not_trust_an_answer_because_samples_agree_on_another(labelled, scorer):
+    ensemble = EnsembleUQ(scorers=[scorer], nli=WordComparer()).fit(*labelled)
+    samples = [generation("Canberra", 0.9)] * 10
+    alone, agreed = ensemble.rescore_sync(
+        [evidence("Sydney", samples), evidence("Canberra", samples)]
+    )
+    assert alone.confidence < 0.35
+    assert agreed.confidence > 0.8
+
+
+def test_less_agreement_than_was_ever_seen_lowers_the_probability(labelled):
+    high = labelled[0].to_df().exact_match >= 0.5
+    ensemble = EnsembleUQ(scorers=["exact_match"]).fit(
+        labelled[0][high], np.array(labelled[1])[high]
+    )
+    five, two = ensemble.score_sync(None, ["a"] * 2, [[*"aaaaabbbbb"], [*"aabbbbbbbb"]])
+    assert two.confidence < five.confidence - 0.1
+
+
+def test_an_ensemble_says_when_a_run_leaves_its_certificate(labelled):
+    ensemble = EnsembleUQ(quiz_model(), ["exact_match"]).fit(*labelled, max_error=0.3)
+    assert ensemble.generate_and_score_sync("New?", 30)[0].num_samples == 10
+    for options in ({"num_responses": 1}, {"adaptive": True}):
+        with pytest.warns(UserWarning, match="promises nothing"):
+            ensemble.generate_and_score_sync("New?", **options)
 
 
 def test_tune_grades_fits_and_certifies_on_other_rows():
     ensemble = EnsembleUQ(quiz_model(noise=0.05), features="single")
     ensemble.tune_sync(questions(600), [["correct", "right"]] * 600, max_error=0.25)
-    assert ensemble.fitted.rows == 300
+    assert (ensemble.fitted.rows, len(ensemble.tuned_on[0])) == (300, 600)
     accepted = ensemble.generate_and_score_sync(questions(500, 1000)).filter(
         lambda row: ensemble.threshold.accepts(row.confidence)
     )
@@ -181,7 +219,8 @@ def test_a_saved_ensemble_scores_the_same(labelled, tmp_path):
     ensemble = EnsembleUQ(
         quiz_model(), ["exact_match"], features="single+cluster", length_normalize=False, **options
     )
-    ensemble.fit(*labelled, budget=2, max_error=0.3).save(tmp_path / "e.json")
+    rows = ensemble.rescore_sync(labelled[0])
+    ensemble.fit(rows, labelled[1], budget=2, max_error=0.3).save(tmp_path / "e.json")
     json.loads((tmp_path / "e.json").read_text(), parse_constant=pytest.fail)
     loaded = EnsembleUQ.load(tmp_path / "e.json", llm=quiz_model(), **options)
     assert (loaded.threshold, loaded.settings) == (ensemble.threshold, ensemble.settings)
@@ -209,7 +248,7 @@ def test_version_1_opens_whole():
     ensemble = EnsembleUQ.load(STORED / "ensemble-v1.json", llm=quiz_model())
     stored = json.loads((STORED / "ensemble-v1.json").read_text())
     regression = stored["fit"]["stages"][-1]["regression"]
-    [row] = ensemble.generate_and_score_sync("Question 3?", adaptive=False)
+    [row] = ensemble.score_sync("Q?", "a", [*"aaab"], [logprobs_for("a", 0.6)])
     log_odds = regression["intercept"] + sum(
         term["weight"] * (row.scores[term["feature"]] - term["mean"]) / term["deviation"]
         for term in regression["terms"]
@@ -245,6 +284,10 @@ def test_calibrating_one_score_in_either_direction(method):
         ("Vitamin C", ["Vitamin A"], False),
         ("It is a cat", ["A"], False),
         ("A", ["A"], True),
+        ("The answer is A", ["A"], True),
+        ("A. Paris", ["A"], True),
+        ("A cat, so B", ["A"], False),
+        ("twenty-one", ["1"], False),
     ],
 )
 def test_alias_match(response, answers, expected):
@@ -259,6 +302,12 @@ def test_alias_match(response, answers, expected):
         ("three", "3.0", True),
         ("1/2", "0.5", True),
         ("-4", "4", False),
+        ("twenty-one", "21", True),
+        ("two hundred and five", "205", True),
+        ("one thousand two hundred", "1200", True),
+        ("1.5 million", "1500000", True),
+        ("0.00001", "1e-05", True),
+        ("two hundred", "2", False),
         ("51, not 52", "51", False),
         ("no idea", "0", False),
     ],

@@ -86,6 +86,13 @@ def test_a_long_prompt_gives_its_question(prompt):
     assert question_in(prompt) == "When did it open?"
 
 
+def test_a_few_shot_prompt_gives_its_last_question():
+    shots = "Q: Who wrote Hamlet?\nA: Shakespeare\n" * 8
+    assert (
+        question_in(f"{shots}Q: Name the capital of Peru.\nA:") == "Name the capital of Peru.\nA:"
+    )
+
+
 def test_a_long_prompt_without_a_question_gives_its_end():
     assert question_in(f"{CONTEXT}Name the year.").endswith("reports. Name the year.")
     assert len(question_in("x" * 10**6)) == 240

@@ -149,6 +149,11 @@ def test_bad_input_is_named_before_any_request(make, message):
     assert llm.calls == []
 
 
+def test_the_same_conversation_gives_the_same_evidence():
+    first, second = exact(answering("a")).generate_and_score_sync([[("user", "Q?")]] * 2)
+    assert first.evidence == second.evidence
+
+
 def test_empty_bare_and_series_inputs():
     uq = exact(ScriptedChat(script=lambda prompt, _: prompt.upper()))
     empty = uq.generate_and_score_sync([]).to_df()
@@ -256,6 +261,25 @@ def test_rescoring_as_black_box_keeps_the_logprobs_that_were_paid_for():
     [row] = BlackBoxUQ(scorers=["semantic_entropy"], nli=WordComparer()).rescore_sync(first)
     assert row.evidence.answer.tokens == first[0].evidence.answer.tokens
     assert (row.semantic_entropy_form, row.scores["semantic_entropy"]) == ("discrete", math.log(2))
+
+
+def test_rescoring_records_how_the_rows_really_came_about():
+    llm = answering("a", ["a", "b"])
+    first = exact(llm, system_prompt="Hi", sampling_temperature=0.5).generate_and_score_sync(
+        "Q?", 2
+    )
+    more = exact(llm).rescore_sync(first, 4)
+    assert (llm.calls[-1]["temperature"], llm.calls[-1]["messages"][0].text) == (0.5, "Hi")
+    assert more.metadata["settings"] == first.metadata["settings"]
+    fewer = exact().rescore_sync(more, 3)
+    assert (fewer[0].num_samples, fewer.metadata["sampling"]["num_responses"]) == (3, 3)
+
+
+def test_rescoring_follows_a_new_comparer():
+    credulous = answering("entailment")
+    first = BlackBoxUQ(scorers=["entailment"], nli=credulous).score_sync("Q?", "a", ["b"])
+    second = BlackBoxUQ(scorers=["entailment"], nli=WordComparer()).rescore_sync(first)
+    assert (first[0].confidence, second[0].confidence) == (1, 0)
 
 
 def test_rescoring_follows_a_new_postprocessor():

@@ -46,6 +46,8 @@ def test_selecting_rows(result):
         result[[True, False]]
     with pytest.raises(InputError, match="differ in their settings"):
         result + scored(["sure"], sampling_temperature=0.5)
+    with pytest.raises(InputError, match="differ in their confidence"):
+        result + WhiteBoxUQ(scorers=["exact_match"]).rescore_sync(result)
 
 
 def test_saving_is_lossless_and_strict_json(result, tmp_path):

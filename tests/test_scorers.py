@@ -83,6 +83,20 @@ def test_overlap_is_f1_and_a_swapped_word_is_not_confident():
     assert overlap.confidence(6 / 7, swapped) == pytest.approx(3 / 7)
 
 
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("It is safe for children", "It is not safe for children"),
+        ("Rome is older than Paris", "Paris is older than Rome"),
+    ],
+)
+def test_a_negation_or_a_reversal_is_not_confident_overlap(pair):
+    assert (
+        BlackBoxUQ(scorers=["token_overlap"]).score_sync("Q?", pair[0], [pair[1]])[0].confidence
+        <= 0.5
+    )
+
+
 def test_relations_are_averaged_over_both_directions():
     forward = Relation(entails=True, entailment=0.9, contradiction=0.02)
     back = Relation(entails=False, entailment=0.3, contradiction=0.1)

@@ -37,6 +37,18 @@ def test_it_says_when_more_labels_would_not_help():
     assert (certificate.more_labels, "would not help" in str(certificate)) == (None, True)
 
 
+@pytest.mark.parametrize(
+    ("scores", "correct", "outlook"),
+    [
+        ([1.0] * 100, [0] * 7 + [1] * 93, "may not help"),
+        ([None] * 9, [1] * 9, "No answer has a score"),
+        (range(20), [0] * 14 + [1] * 6, "would take about"),
+    ],
+)
+def test_the_outlook_claims_no_more_than_the_labels_show(scores, correct, outlook):
+    assert outlook in str(certify_threshold(scores, correct, 0.07))
+
+
 def test_the_estimate_of_more_labels_is_about_right():
     correct = ([True] * 19 + [False]) * 3
     more = certify_threshold([0.9] * 60, correct, 0.1).more_labels

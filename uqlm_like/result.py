@@ -87,7 +87,7 @@ class UQResult(Sequence[Row]):
         parts = list(results)
         filled = [part for part in parts if part] or parts
         for part in filled:
-            for key in ("settings", "sampling", "white_box"):
+            for key in part.metadata.keys() | filled[0].metadata.keys():
                 if part.metadata.get(key) != filled[0].metadata.get(key):
                     raise InputError(
                         f"These results differ in their {key}, so their scores do not compare. "

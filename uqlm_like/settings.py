@@ -1,20 +1,14 @@
 """The options of a quantifier that are plain data."""
 
-from collections.abc import Mapping
 from typing import Any, Self
 
 from pydantic import ConfigDict, Field, ValidationError
 
 from uqlm_like.errors import InputError
-from uqlm_like.evidence import Evidence, Need, Record
+from uqlm_like.evidence import Record
 
 DEFAULT_NLI_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-_DEPENDENT = {
-    "nli_model_name": (Need.CLUSTERS, Need.RELATIONS),
-    "sentence_transformer": (Need.SIMILARITIES,),
-    "p_true_examples": (Need.P_TRUE,),
-}
 
 
 class Checked(Record):
@@ -54,17 +48,6 @@ class Settings(Checked):
     nli_model_name: str = Field(min_length=1)
     sentence_transformer: str = Field(min_length=1)
     p_true_examples: tuple[PTrueExample, ...]
-
-    def differences(self, earlier: Mapping[str, Any]) -> list[str]:
-        """The names of the settings that had other values in `earlier`, as a result keeps them."""
-        own = self.model_dump(mode="json")
-        return [name for name in own if earlier.get(name, own[name]) != own[name]]
-
-    def reuse(self, evidence: list[Evidence], earlier: Mapping[str, Any]) -> list[Evidence]:
-        """`evidence` without the pieces that were worked out under other settings than these."""
-        changed = self.differences(earlier)
-        stale = {str(need): None for name in changed for need in _DEPENDENT.get(name, ())}
-        return [row.replace(**stale) for row in evidence] if stale else evidence
 
 
 class Limits(Checked):

@@ -9,6 +9,9 @@ from uqlm_like.text import bare_number
 
 _LONGEST_QUESTION = 240
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[\u3002\uff1f])|\n")
+_QUESTION_LABEL = re.compile(
+    r"^(?:Q|Question|Problem|Input|User) ?\d*:", re.IGNORECASE | re.MULTILINE
+)
 _QUESTION_MARK = re.compile("[?\uff1f\u061f]")
 
 
@@ -30,6 +33,10 @@ def question_in(prompt: str) -> str:
     prompt = prompt.strip()
     if len(prompt) <= _LONGEST_QUESTION:
         return prompt
+    # In a few-shot prompt, only the last question is the one that was answered.
+    *examples, last = _QUESTION_LABEL.split(prompt)
+    if len(examples) > 1:
+        return question_in(last)
     tail, head = prompt[-2 * _LONGEST_QUESTION :], prompt[:_LONGEST_QUESTION]
     for sentence in [*reversed(_SENTENCE_END.split(tail)), *_SENTENCE_END.split(head)]:
         if _QUESTION_MARK.search(sentence):

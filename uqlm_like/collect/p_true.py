@@ -43,7 +43,7 @@ def _prompt(draft: Draft, asked: list[BaseMessage], settings: Settings) -> list[
     context = [
         f"{message.type}: {quoted(str(message.text))}"
         for index, message in enumerate(asked)
-        if index != position and message.text
+        if index != position and message.text and not message.response_metadata.get("is_example")
     ]
     samples = [sample.compared_text for sample in evidence.samples]
     turns = []

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
 
 from uqlm_like.errors import InputError, Unscorable
 from uqlm_like.evaluation import methods
@@ -81,7 +80,7 @@ def evaluate(
     is_adaptive = (result.metadata.get("sampling") or {}).get("adaptive")
     for name, candidates in to_fit.items():
         # A fit is hundreds of tiny regressions, which threads on a busy machine slow tenfold.
-        with _skipping(name, skipped), threadpool_limits(1):
+        with _skipping(name, skipped):
             if not candidates:
                 raise Unscorable("there are no scorers to fit")
             if is_adaptive and any(Need.SAMPLES in feature.needs for feature in candidates):

@@ -9,7 +9,8 @@ from typing import Any, Self
 
 from uqlm_like.errors import InputError
 from uqlm_like.evaluation.questions import Question
-from uqlm_like.learn.graders import as_grader, grade, numeric_match
+from uqlm_like.learn.graders import as_grader, grade
+from uqlm_like.learn.matching import numeric_match
 from uqlm_like.quantifiers.fingerprint import digest
 from uqlm_like.row import Row
 from uqlm_like.storage import read_versioned, replacing

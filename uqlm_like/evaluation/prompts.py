@@ -25,8 +25,6 @@ def question_prompt(
         messages.append(HumanMessage(shot.text, response_metadata=_EXAMPLE))
         messages.append(AIMessage(shot.answers[0], response_metadata=_EXAMPLE))
     messages.append(HumanMessage(question))
-    for number, message in enumerate(messages):
-        message.id = f"lc_turn_{number}"  # with a random one, a checkpoint sees another prompt
     return messages
 
 

@@ -26,6 +26,14 @@ def doubt(probability: float, samples: int) -> float:
     return probability * (1 - probability) / math.pow(1 + samples, _FADING)
 
 
+def check_budget(budget: float, first_round: int) -> None:
+    if budget < first_round:
+        raise InputError(
+            f"A budget of {budget:g} is too low: without logprob features, each prompt takes at "
+            f"least {first_round} samples."
+        )
+
+
 def rounds_of(stages: Sequence[Stage]) -> list[int]:
     """The numbers of samples at which a row may stop."""
     counts = [stage.num_samples for stage in stages]

@@ -15,6 +15,9 @@ class Stage(Record):
 
     num_samples: int
     regression: Regression
+    most_if_alone: float
+    """How often the best of the labelled answers with no agreeing sample were right. Features of
+    the samples alone would otherwise trust an answer because the samples agree on another one."""
     spread: float = 0.0
     """The standard deviation of the last stage's log-odds around this stage's."""
 
@@ -47,6 +50,14 @@ class Fit(Record):
         return self.stages[-1].num_samples
 
 
+def stands_alone(evidence: Evidence, count: int, features: Sequence[Scorer]) -> bool:
+    """Whether none of the first `count` samples agrees with the answer, as far as features see."""
+    if evidence.clusters and any(Need.CLUSTERS in feature.needs for feature in features):
+        return count > 0 and evidence.clusters.of_answer not in evidence.clusters.of_samples[:count]
+    answer = evidence.response.identity
+    return count > 0 and all(sample.identity != answer for sample in evidence.samples[:count])
+
+
 class FittedCombiner:
     """Gives a calibrated probability, by the stage that suits a row's number of samples."""
 
@@ -58,6 +69,8 @@ class FittedCombiner:
         used = [name for stage in reversed(fit.stages) for name in stage.features]
         self.features = {name: by_name[name] for name in used}
         self.inputs = [self.features[name] for name in fit.stages[-1].features]
+        terms = fit.stages[-1].regression.terms
+        self.description = "fitted: " + " ".join(f"{t.weight:+.4g} {t.feature}" for t in terms)
 
     def stage_for(self, evidence: Evidence) -> Stage:
         suited = [s for s in self.fit.stages if s.num_samples <= len(evidence.samples)]
@@ -71,6 +84,7 @@ class FittedCombiner:
         stage = self.stage_for(evidence)
         if stage.num_samples and stage.num_samples < len(evidence.samples):
             evidence, scores = evidence.first_samples(stage.num_samples), {}
-        return stage.regression(
-            [scores[n] if n in scores else self.features[n](evidence) for n in stage.features]
-        )
+        values = [scores[n] if n in scores else self.features[n](evidence) for n in stage.features]
+        features = [self.features[name] for name in stage.features]
+        is_alone = stands_alone(evidence, stage.num_samples, features)
+        return min(stage.regression(values), stage.most_if_alone if is_alone else 1.0)

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from uqlm_like.errors import InputError, Unscorable
+from uqlm_like.errors import InputError, Unscorable, describe
 from uqlm_like.evidence import Evidence, Need
-from uqlm_like.learn.cascade import doubt, log_odds, rounds_of
+from uqlm_like.learn.cascade import check_budget, doubt, log_odds, rounds_of
 from uqlm_like.learn.features import on_linear_scale
-from uqlm_like.learn.fitted import Fit, Stage
+from uqlm_like.learn.fitted import Fit, Stage, stands_alone
 from uqlm_like.learn.labels import check_enough
 from uqlm_like.learn.regression import (
     Array,
@@ -28,6 +29,7 @@ from uqlm_like.scorers.semantic import EntropyForm, entropy_form, in_form
 
 _DEFAULT_BUDGET_SHARE = 0.3
 _EVERY_COUNT_UP_TO = 10
+_BEST_ALONE = 20
 
 _Choice = tuple[list[str], float]
 """Selected features, and the penalty for them."""
@@ -70,13 +72,13 @@ def _usable_rows(
             for feature in features:
                 values.append(_value(feature, row))
             rows[index] = values
-        except Unscorable as reason:
-            reasons[f"{features[len(values)].name} ({reason})"] += 1
+        except Exception as reason:  # a user's scorer may raise anything
+            reasons[f"{features[len(values)].name} ({describe(reason)})"] += 1
     if len(rows) < len(evidence) / 2:
         missing, count = reasons.most_common(1)[0]
         raise InputError(
-            f"{count} of {len(evidence)} rows lack {missing}. Collect the rows with this "
-            "ensemble's generate_and_score, or complete them with its rescore."
+            f"{count} of {len(evidence)} rows lack {missing}. Fitting needs every candidate's "
+            "evidence: collect it with ensemble.unfitted().generate_and_score, or its rescore."
         )
     return rows
 
@@ -132,16 +134,23 @@ class _Training:
             names, self.linear(names, count), self.labels, self.calibration, strength
         )
         probabilities = [regression(row) for row in self.values(names, count).tolist()]
-        return Stage(num_samples=count, regression=regression), np.array(probabilities)
+        features = [self.features[name] for name in names]
+        alone = [i for i, row in enumerate(self.evidence) if stands_alone(row, count, features)]
+        best = sorted(alone, key=probabilities.__getitem__)[-max(_BEST_ALONE, len(alone) // 10) :]
+        most = (self.labels[best].sum() + 1) / (len(best) + 2) if best else min(probabilities)
+        stage = Stage(num_samples=count, regression=regression, most_if_alone=most)
+        return stage, np.array(probabilities)
 
 
 def _value_or(feature: Scorer, evidence: Evidence, otherwise: float) -> float:
     try:
         return _value(feature, evidence)
-    except Unscorable:
+    except Exception:
         return otherwise
 
 
+# These fits are small, and BLAS threads would only wait for each other.
+@threadpool_limits.wrap(limits=1, user_api="blas")  # type: ignore[untyped-decorator]
 def fit_ensemble(
     evidence: Sequence[Evidence],
     labels: Sequence[bool],
@@ -180,6 +189,8 @@ def fit_ensemble(
         training.columns["p_ik", most] = held_out.tolist()
 
     stages, probabilities = _fit_stages(training, is_cascade=budget is not None)
+    if budget is not None:
+        check_budget(budget, rounds_of(stages)[0])
     mean_samples = _DEFAULT_BUDGET_SHARE * most if budget is None else budget
     models = Counter(row.model for row in rows)
     return Fit(
@@ -187,7 +198,7 @@ def fit_ensemble(
         probe=probe if any("p_ik" in stage.features for stage in stages) else None,
         entropy_form=form,
         white_box=white_box,
-        price=_price(stages, probabilities, mean_samples, is_asked_for=budget is not None),
+        price=_price(stages, probabilities, mean_samples),
         budget=budget,
         model=models.most_common(1)[0][0],
         rows=len(rows),
@@ -215,16 +226,9 @@ def _fit_stages(training: _Training, *, is_cascade: bool) -> tuple[list[Stage], 
     return stages, {stage.num_samples: probabilities for stage, probabilities in fitted}
 
 
-def _price(
-    stages: list[Stage], probabilities: dict[int, Array], budget: float, *, is_asked_for: bool
-) -> float:
+def _price(stages: list[Stage], probabilities: dict[int, Array], budget: float) -> float:
     """The lowest price at which the labelled rows draw at most `budget` samples on average."""
     rounds = rounds_of(stages)
-    if is_asked_for and budget < rounds[0]:
-        raise InputError(
-            f"A budget of {budget:g} is too low: without logprob features, each prompt takes at "
-            f"least {rounds[0]} samples."
-        )
     if len(rounds) == 1:
         return 0.0
     doubts = np.array([[doubt(p, count) for p in probabilities[count]] for count in rounds[:-1]])

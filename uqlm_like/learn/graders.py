@@ -3,10 +3,8 @@
 import inspect
 import math
 import re
-import unicodedata
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
@@ -14,75 +12,17 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from uqlm_like.collect.quoting import quoted
 from uqlm_like.concurrency import as_finished
 from uqlm_like.errors import InputError, Unscorable, unknown_name
+from uqlm_like.learn.matching import alias_match, numeric_match
 from uqlm_like.llm.client import Bill, Client
 from uqlm_like.llm.prompts import in_order
 from uqlm_like.llm.request import Ask
 from uqlm_like.llm.wrappers import check_is_chat_model
 from uqlm_like.row import Row
 from uqlm_like.settings import Limits
-from uqlm_like.text import words
 
 GraderFunction = Callable[[str, list[str]], bool | Awaitable[bool]]
 
-_ARTICLES = {"a", "an", "the"}
-_NUMBER_WORDS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen twenty"
-)
-_SPELLINGS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS.split())} | {"&": "and"}
-_NUMBER = re.compile(
-    r"(?:(?<![\w)])-)?[$€£]?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:/\d+)?"
-)
-_LATIN_ACCENT = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
 _ROWS_AT_ONCE = 64
-
-
-def _normalized(text: str) -> list[str]:
-    text = _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", text)).lower()
-    # "U.S." is "US", and "1,000" is "1000".
-    text = re.sub(
-        r"(?<=\b[a-z])\.(?=[a-z]\b)|(?<=\d),(?=\d{3}\b)|(?<=\w)['\u2019](?=\w\w)", "", text
-    )
-    return [_SPELLINGS.get(word, word) for word in words(text)]
-
-
-def alias_match(response: str, answers: Sequence[str]) -> bool:
-    """Whether the response has an accepted answer in it, as whole words.
-
-    Case, accents, punctuation and articles do not count.
-    """
-    said = _normalized(response)
-    without_articles = [word for word in said if word not in _ARTICLES]
-    for alias in map(_normalized, answers):
-        # A last "A" is a name, as in "vitamin A", and so is an article that stands alone.
-        if alias and alias[-1] in _ARTICLES:
-            if _contains(said if len(alias) > 1 else said[:1] if len(said) == 1 else [], alias):
-                return True
-        elif alias and _contains(without_articles, [w for w in alias if w not in _ARTICLES]):
-            return True
-    return False
-
-
-def _contains(text: list[str], part: list[str]) -> bool:
-    return f" {' '.join(part)} " in f" {' '.join(text)} "
-
-
-def _last_number(text: str) -> Decimal | None:
-    text = text.replace("\u2212", "-")
-    spelled = (_SPELLINGS[word] for word in words(text) if word in _SPELLINGS)
-    found = _NUMBER.findall(text) or _NUMBER.findall(" ".join(spelled))
-    if not found:
-        return None
-    top, _, bottom = re.sub("[$€£,]", "", found[-1]).partition("/")
-    return Decimal(top) / Decimal(bottom or 1) if Decimal(bottom or 1) else None
-
-
-def numeric_match(response: str, answers: Sequence[str]) -> bool:
-    """Whether the response's last number equals that of an accepted answer."""
-    said = _last_number(response)
-    return said is not None and any(said == _last_number(answer) for answer in answers)
-
-
 _JUDGE_RULES = (
     "You mark answers to questions. Compare the given answer with the accepted ones, and use "
     "nothing that you know yourself. Reply 1 if it means the same as any accepted answer, and 0 "
@@ -147,6 +87,10 @@ def as_accepted_answers(ground_truth: Iterable[Any], rows: int) -> list[list[str
     """For each row a list of aliases, from a string, a number or a list of them."""
     accepted = []
     for index, truth in enumerate(in_order(ground_truth, "ground_truth_answers")):
+        if isinstance(truth, Mapping):
+            raise InputError(
+                f"Row {index}'s accepted answers must be a string or a list, not a dict."
+            )
         is_many = isinstance(truth, Iterable) and not isinstance(truth, str)
         aliases = [text for alias in (truth if is_many else [truth]) if (text := _as_text(alias))]
         if not aliases:

@@ -24,10 +24,11 @@ class Term(Record):
     deviation: float
     lowest: float
     highest: float
-    """Values are held to the range seen in fitting, so that a strange row gains no certainty."""
+    """A value beyond the range seen in fitting may lower the probability, but not raise it."""
 
     def __call__(self, value: float) -> float:
-        held = min(self.highest, max(self.lowest, on_linear_scale(self.feature, value)))
+        value = on_linear_scale(self.feature, value)
+        held = min(value, self.highest) if self.weight > 0 else max(value, self.lowest)
         return self.weight * (held - self.mean) / self.deviation
 
 

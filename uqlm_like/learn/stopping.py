@@ -38,7 +38,7 @@ class Goal:
     @classmethod
     def of(cls, ceiling: int, threshold: float | Certificate | None) -> "Goal":
         if not isinstance(threshold, Certificate):
-            if threshold is not None and not threshold >= 0:
+            if threshold is not None and not (0 <= threshold <= 1 or threshold == math.inf):
                 raise InputError(f"`threshold` is a confidence in [0, 1], not {threshold!r}.")
             return cls(ceiling, threshold)
         if threshold.sampling is None:
@@ -48,10 +48,24 @@ class Goal:
             )
         return cls(ceiling, threshold.threshold, True, threshold.sampling.adaptive)
 
+    @classmethod
+    def behind(cls, sampling: Sampling) -> "Goal":
+        """The goal of a run that sampled in this way."""
+        certified = sampling.certified_adaptive
+        return cls(
+            sampling.num_responses,
+            sampling.threshold,
+            certified is not None,
+            certified is not False,
+        )
+
     @property
     def sampling(self) -> Sampling:
         return Sampling(
-            num_responses=self.ceiling, adaptive=self.stops_when_sure, threshold=self.threshold
+            num_responses=self.ceiling,
+            adaptive=True,
+            threshold=self.threshold,
+            certified_adaptive=self.stops_when_sure if self.is_certified else None,
         )
 
 
@@ -71,7 +85,8 @@ class Rule(Protocol):
 @dataclass(frozen=True)
 class _Estimate:
     rule: Rule
-    inputs: Sequence[Scorer] = ()
+    inputs: Sequence[Scorer]
+    description = "a forecast"
 
     def __call__(self, scores: Mapping[str, float], evidence: Evidence) -> float:
         return self.rule.confidence(_computed(scores), evidence)

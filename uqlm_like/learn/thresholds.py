@@ -15,6 +15,7 @@ Scores = UQResult | Iterable[float | None]
 _START_RATIO = 2.5
 _STEP_RATIO = 1.02
 _MOST_STARTS = 3
+_MOST_GROWTH_STEPS = 75
 _FEWEST_TO_JUDGE_A_RATE = 10
 
 
@@ -25,6 +26,8 @@ class Sampling(Record):
     adaptive: bool = False
     threshold: float | None = None
     """The threshold that cut sampling short, if one did."""
+    certified_adaptive: bool | None = None
+    """If that threshold was a certificate's: whether the certified scores were adaptive."""
 
 
 class Certificate(Record):
@@ -42,7 +45,7 @@ class Certificate(Record):
     delta: float
     message: str
     more_labels: int | None = None
-    """Where nothing is certified, about how many more labels it takes; None if none would do."""
+    """Where nothing is certified, about how many more labels it takes; None if it is not in sight."""
     sampling: Sampling | None = None
     """Known when the certificate was made from a `UQResult`."""
 
@@ -104,7 +107,7 @@ def certify_threshold(
         outlook = (
             f"It would take about {more_labels:,} more."
             if more_labels
-            else "More would not help: even the most confident answers are wrong too often."
+            else _outlook(cuts, max_error)
         )
         message = f"{len(labels)} labels certify no threshold at which {promise}. {outlook}"
     return Certificate(
@@ -173,19 +176,36 @@ def _more_labels(cuts: list[_Cut], labels: int, max_error: float, delta: float) 
     """How many more labels like these would pass a test."""
     if not cuts:
         return None if labels else _flawless_run(max_error, delta)
-    enough = min(cuts[-1].accepted, max(_FEWEST_TO_JUDGE_A_RATE, cuts[-1].accepted // 20))
-    hopeful = [c for c in cuts if c.accepted >= enough and c.wrong < max_error * c.accepted]
+    hopeful = [cut for cut in _worth_judging(cuts) if cut.wrong / cut.accepted < max_error]
     if not hopeful:
         return None
     best = min(hopeful, key=lambda cut: _p_value(cut.wrong, cut.accepted, max_error))
-    growth = 1.1
-    while True:
+    for growth in (1.1**step for step in range(1, _MOST_GROWTH_STEPS)):
         starts = _starts(math.ceil(cuts[-1].accepted * growth), max_error, delta)
         accepted = math.ceil(best.accepted * growth)
         p_value = _p_value(best.wrong * growth, accepted, max_error)
         if accepted >= starts[0] and p_value <= delta / len(starts):
             return math.ceil(labels * (growth - 1))
-        growth *= 1.1
+    return None
+
+
+def _worth_judging(cuts: list[_Cut]) -> list[_Cut]:
+    """The cuts that accept enough answers for their error rate to mean something."""
+    scored = cuts[-1].accepted
+    enough = max(min(_FEWEST_TO_JUDGE_A_RATE, scored // 4), scored // 20)
+    return [cut for cut in cuts if cut.accepted >= enough]
+
+
+def _outlook(cuts: list[_Cut], max_error: float) -> str:
+    """What to say when no threshold's error rate is clearly below `max_error`."""
+    if not cuts:
+        return "No answer has a score."
+    if all(
+        c.wrong and _p_value(c.wrong - 1, c.accepted, max_error) > 0.95
+        for c in _worth_judging(cuts)
+    ):
+        return "More would not help: even the most confident answers are wrong too often."
+    return "More may not help: the most confident answers are wrong about that often, or more."
 
 
 def tune_threshold(

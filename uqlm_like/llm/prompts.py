@@ -60,6 +60,10 @@ def open_evidence(prompt: object) -> Evidence:
     if not any(message.content for message in messages):
         raise InputError("the prompt is empty")
     stored = to_jsonable_python(_storable(messages_to_dict(messages)), fallback=str)
+    for message in stored:
+        # LangChain makes these up anew each time, so the same prompt would never look the same.
+        if str(message["data"].get("id")).startswith("lc_"):
+            message["data"]["id"] = None
     question = messages[question_position(messages)].text
     return Evidence(prompt=well_formed(str(question)), messages=stored)
 

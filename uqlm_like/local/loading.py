@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import importlib
+import warnings
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,8 @@ _loaded: dict[tuple[Any, ...], Any] = {}
 def _build(module: str, kind: str, name: str, *options: str | None) -> Any:
     key = (module, kind, name, *options)
     if key not in _loaded:
+        # transformers warns of this in notebooks, though it is only about the look of its bars.
+        warnings.filterwarnings("ignore", "IProgress not found")
         constructor = getattr(importlib.import_module(f"uqlm_like.local.{module}"), kind)
         try:
             _loaded[key] = constructor(name, *options)

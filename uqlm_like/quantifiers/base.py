@@ -22,8 +22,15 @@ from uqlm_like.llm.prompts import Prompt
 from uqlm_like.llm.wrappers import check_is_chat_model
 from uqlm_like.quantifiers import inputs
 from uqlm_like.quantifiers.engine import Run
-from uqlm_like.quantifiers.planning import MOST_SAMPLES, check_given, plan_for, sampling_for
+from uqlm_like.quantifiers.planning import (
+    MOST_SAMPLES,
+    check_given,
+    plan_for,
+    sampling_for,
+    warn_if_uncertified,
+)
 from uqlm_like.quantifiers.progress import progress_bar
+from uqlm_like.quantifiers.provenance import Provenance
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
 from uqlm_like.scorers import Scorer
@@ -194,6 +201,7 @@ class Quantifier:
         evidence = inputs.from_answers(
             prompts, responses, sampled_responses, logprobs_results, sampled_logprobs_results
         )
+        evidence = inputs.at_most(evidence, num_responses)
         run = self.start_on(evidence, num_responses, config)
         return await self._finish(run, evidence, show_progress_bars, on_row, checkpoint)
 
@@ -209,20 +217,16 @@ class Quantifier:
         """Score earlier rows with this object's scorers, fetching only the evidence they lack.
 
         The rows keep their other score columns. Rows whose request failed are tried again, and
-        with `num_responses`, rows with fewer samples get more.
+        with `num_responses`, each row is topped up or cut to that many samples. New requests use
+        the system prompt and the temperature that the rows were generated with.
         """
         earlier = list(result)
         evidence = [item.evidence if isinstance(item, Row) else item for item in earlier]
-        metadata = result.metadata if isinstance(result, UQResult) else {}
-        evidence = self.settings.reuse(evidence, metadata.get("settings", {}))
-        sampling = metadata.get("sampling", {})
-        if sampling.get("adaptive") and num_responses is None:
-            # These rows stopped at different counts, so they are scored as forecasts again.
-            run = self.start_on(evidence, sampling["num_responses"], config)
-            run = replace(run, plan=replace(run.plan, tops_up=False))
-            run = self._in_rounds(run, sampling["threshold"])
-        else:
-            run = self.start_on(evidence, num_responses, config)
+        origin = Provenance.of(result)
+        if origin:
+            evidence = origin.reusable(evidence, self.settings, self.nli)
+        evidence = inputs.at_most(evidence, num_responses)
+        run = self.start_on(evidence, num_responses, config, origin)
         kept = [item.scores if isinstance(item, Row) else {} for item in earlier]
         return await self._finish(run, evidence, show_progress_bars, on_row, None, kept)
 
@@ -292,33 +296,56 @@ class Quantifier:
             )
         sampling = sampling_for(self.sampling, num_responses, adaptive, threshold)
         run = self._run(self.plan(sampling.num_responses), llm, config, options)
-        return self._in_rounds(run, threshold) if sampling.adaptive else run
+        if not run.plan.num_samples:
+            return run
+        if threshold is None:
+            warn_if_uncertified(
+                self.threshold, sampling.replace(num_responses=run.plan.num_samples)
+            )
+        return (
+            self._in_rounds(run, Goal.of(run.plan.num_samples, threshold))
+            if sampling.adaptive
+            else run
+        )
 
     def start_on(
         self,
         evidence: Sequence[Evidence],
         num_responses: int | None = None,
         config: RunnableConfig | None = None,
+        origin: Provenance | None = None,
     ) -> Run:
         """A run over given evidence, once it is clear that what is missing can be fetched."""
         most_given = min(MOST_SAMPLES, max((len(row.samples) for row in evidence), default=0))
         count = (most_given or None) if num_responses is None else num_responses
         can_ask = self.llm is not None and all(row.prompt or row.messages for row in evidence)
         draws = can_ask and (num_responses is not None or not most_given)
+        # Rows that stopped at different counts are scored as forecasts again, unless topped up.
+        forecast = origin.sampling if origin and origin.sampling.adaptive else None
+        if forecast and num_responses is None:
+            count, draws = forecast.num_responses, False
         plan = replace(self.plan(count, generates=False), tops_up=draws)
         check_given(self.scoring.scorers, evidence, can_ask=can_ask, draws=draws)
-        return self._run(plan, self.llm if can_ask else None, config, None)
+        run = self._run(plan, self.llm if can_ask else None, config, None)
+        if origin:
+            settings = origin.carried_over(self.settings, evidence)
+            run = replace(
+                run, collector=replace(run.collector, settings=settings), continues=origin
+            )
+        if forecast and not draws:
+            return self._in_rounds(run, replace(Goal.behind(forecast), ceiling=plan.num_samples))
+        return run
 
     def _rule(self, goal: Goal) -> Rule:
         mean = self.scoring.combiner
         assert isinstance(mean, WeightedMean)
         return Posterior(self.scoring.scorers, mean, goal)
 
-    def _in_rounds(self, run: Run, threshold: float | Certificate | None) -> Run:
+    def _in_rounds(self, run: Run, goal: Goal) -> Run:
         """`run` with adaptive sampling, if it draws samples at all."""
         if not run.plan.num_samples:
             return run
-        rule = self._rule(Goal.of(run.plan.num_samples, threshold))
+        rule = self._rule(goal)
         needs = run.plan.needs.union(*(scorer.needs for scorer in rule.scorers))
         plan = replace(run.plan, needs=needs, rule=repr(rule.goal))
         return replace(run, plan=plan, adaptive=Adaptive(rule))

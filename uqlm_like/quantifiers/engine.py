@@ -20,6 +20,7 @@ from uqlm_like.learn.stopping import Adaptive
 from uqlm_like.learn.thresholds import Sampling
 from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.prompts import open_evidence
+from uqlm_like.quantifiers.provenance import Provenance, name_of
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
 from uqlm_like.scorers.scoring import Scoring
@@ -45,6 +46,8 @@ class Run:
     scoring: Scoring
     max_concurrency: int
     adaptive: Adaptive | None = None
+    continues: Provenance | None = None
+    """How the rows were collected, if they come from an earlier result."""
     on_paid: Callable[[int, Evidence], None] | None = None
     """Hears a row's index and evidence after each request that was answered."""
 
@@ -101,17 +104,21 @@ class Run:
 
     def result(self, rows: Iterable[Row]) -> UQResult:
         """These rows in the order of their prompts, with how they were collected."""
+        collector, combiner = self.collector, self.scoring.combiner
         fixed = Sampling(num_responses=self.plan.num_samples)
-        metadata = {
-            "settings": self.collector.settings.model_dump(mode="json"),
-            "sampling": (self.adaptive.rule.goal.sampling if self.adaptive else fixed).model_dump(
-                mode="json"
-            ),
-            "white_box": self.plan.white_box,
-        }
+        inherited = self.continues
+        provenance = Provenance(
+            settings=collector.settings,
+            postprocessor=name_of(collector.postprocessor)
+            or (inherited and inherited.postprocessor),
+            nli=name_of(collector.nli) or (inherited and inherited.nli),
+            sampling=self.adaptive.rule.goal.sampling if self.adaptive else fixed,
+            white_box=self.plan.white_box,
+            confidence=combiner.description,
+        )
         ordered = sorted(rows, key=lambda row: row.index)
         columns = () if ordered else [scorer.name for scorer in self.scoring.scorers]
-        return UQResult(ordered, columns, metadata)
+        return UQResult(ordered, columns, provenance.as_metadata())
 
     def _logprobs_are_in_doubt(self) -> bool:
         is_unknown = bool(self.endpoints) and self.endpoints[0].abilities.gives_logprobs is None

@@ -6,25 +6,26 @@ import asyncio
 import copy
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from uqlm_like.collect.draft import Plan
 from uqlm_like.concurrency import sync_form
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Need
-from uqlm_like.learn.cascade import Cascade
+from uqlm_like.learn.cascade import Cascade, check_budget
 from uqlm_like.learn.features import features_of
 from uqlm_like.learn.fitted import Fit, FittedCombiner
 from uqlm_like.learn.graders import as_accepted_answers, as_grader, grade
 from uqlm_like.learn.labels import FEWEST_ROWS, as_labels
-from uqlm_like.learn.stopping import Adaptive, Goal, Rule
+from uqlm_like.learn.stopping import Adaptive, Goal, Rule, rounds_up_to
 from uqlm_like.learn.thresholds import Sampling, certify_threshold, check_promise
-from uqlm_like.llm.identity import model_name
 from uqlm_like.llm.prompts import Prompt
-from uqlm_like.llm.wrappers import routes_of
 from uqlm_like.quantifiers import inputs
 from uqlm_like.quantifiers.base import ChatModel, Quantifier
 from uqlm_like.quantifiers.ensemble_file import EnsembleFile
 from uqlm_like.quantifiers.presets import BlackBoxUQ
+from uqlm_like.quantifiers.provenance import Provenance, name_of
 from uqlm_like.result import UQResult
 from uqlm_like.scorers import Scorer, all_scorers
 from uqlm_like.scorers.scoring import Scoring, WeightedMean, choose_scorers
@@ -74,9 +75,23 @@ class EnsembleUQ(Quantifier):
         self.scoring = self._unfitted = Scoring(columns, WeightedMean.of(columns, weights), needs)
         self.fitted: Fit | None = None
         """What `fit` learned."""
+        self.tuned_on: tuple[UQResult, list[bool]] | None = None
+        """The rows that `tune` paid for, and their labels. They are not saved with the ensemble."""
         self._use(None)
 
+    def unfitted(self) -> Self:
+        """A copy without the fit, which collects the evidence for all candidates again."""
+        twin = copy.copy(self)
+        twin._use(None)
+        return twin
+
+    def plan(self, num_responses: int | None = None, *, generates: bool = True) -> Plan:
+        plan = super().plan(num_responses, generates=generates)
+        most = self.fitted.num_samples if self.fitted else plan.num_samples
+        return replace(plan, num_samples=min(plan.num_samples, most))
+
     def _use(self, fit: Fit | None) -> None:
+        self.tuned_on = None
         self.fitted, self.white_box = fit, fit is None or fit.white_box
         if fit is None:
             self.scoring, self.threshold = self._unfitted, None
@@ -123,7 +138,10 @@ class EnsembleUQ(Quantifier):
         if not isinstance(result, UQResult):
             raise InputError(f"`fit` takes a UQResult, not {type(result).__name__}.")
         labels = as_labels(correct, len(result))
-        self._check_collected_alike(result)
+        if origin := Provenance.of(result):
+            origin.check_fits(
+                self._unfitted.also_needs, self.settings, self.postprocessor, self.nli
+            )
         evidence = [row.evidence for row in result]
         everything = list(range(len(labels)))
         train, held = (everything, []) if max_error is None else halves(evidence, seed)
@@ -133,7 +151,7 @@ class EnsembleUQ(Quantifier):
             [evidence[i] for i in train],
             [labels[i] for i in train],
             candidates or self._candidates,
-            white_box=result.metadata.get("white_box", True),
+            white_box=origin is None or origin.white_box,
             budget=budget,
             calibration=calibration,
             seed=seed,
@@ -150,18 +168,6 @@ class EnsembleUQ(Quantifier):
             certificate = certify_threshold(confidence, [labels[i] for i in held], max_error, delta)
             self.threshold = certificate.replace(sampling=self.sampling)
         return self
-
-    def _check_collected_alike(self, result: UQResult) -> None:
-        if (result.metadata.get("sampling") or {}).get("adaptive"):
-            raise InputError(
-                "`fit` needs all samples of each row. Collect them with adaptive=False."
-            )
-        for name in self.settings.differences(result.metadata.get("settings", {})):
-            if name != "length_normalize":
-                raise InputError(
-                    f"The rows were collected with another `{name}` than this ensemble has, so its "
-                    "probabilities would be off. Give the ensemble the same one."
-                )
 
     async def tune(
         self,
@@ -195,8 +201,13 @@ class EnsembleUQ(Quantifier):
         fewest = FEWEST_ROWS * (1 if max_error is None else 2)
         if len(prompts) < fewest:
             raise InputError(f"Too few prompts: this takes at least {fewest}, not {len(prompts)}.")
-        collecting = copy.copy(self)
-        collecting._use(None)
+        if run_options.get("adaptive"):
+            raise InputError(
+                "`tune` needs all samples. For a fit that samples adaptively, give `budget=`."
+            )
+        collecting = self.unfitted()
+        if budget is not None and all(Need.SAMPLES in s.needs for s in self._candidates):
+            check_budget(budget, rounds_up_to(collecting.plan(num_responses).num_samples)[0])
         if Need.CLUSTERS not in self._unfitted.also_needs:  # they would only temper the mean
             collecting.scoring = collecting.scoring.without(Need.CLUSTERS)
         if budget is not None:
@@ -205,10 +216,11 @@ class EnsembleUQ(Quantifier):
         try:
             marks = await grade(result, accepted, grader)
             graded = result[[mark is not None for mark in marks]]
-            return await asyncio.to_thread(
+            labels = [mark for mark in marks if mark is not None]
+            await asyncio.to_thread(
                 self.fit,
                 graded,
-                [mark for mark in marks if mark is not None],
+                labels,
                 budget=budget,
                 max_error=max_error,
                 delta=delta,
@@ -218,6 +230,8 @@ class EnsembleUQ(Quantifier):
         except BaseException as error:
             result.attach_to(error)
             raise
+        self.tuned_on = (graded, labels)
+        return self
 
     tune_sync = sync_form(tune)
 
@@ -247,8 +261,8 @@ class EnsembleUQ(Quantifier):
             scorers=tuple(scorer.name for scorer in self._given) or None,
             features=self.features,
             weights=None if self.fitted else self.weights,
-            postprocessor=_name_of(self.postprocessor),
-            nli=_name_of(self.nli),
+            postprocessor=name_of(self.postprocessor),
+            nli=name_of(self.nli),
             threshold=self.threshold,
             fit=self.fitted,
         ).write(path)
@@ -269,11 +283,13 @@ class EnsembleUQ(Quantifier):
         )
         ensemble._use(saved.fit)
         ensemble.threshold = saved.threshold
-        changed = ensemble.settings.differences(saved.settings.model_dump(mode="json"))
+        changed = [
+            name for name, value in ensemble.settings if value != getattr(saved.settings, name)
+        ]
         for name, used in (("postprocessor", saved.postprocessor), ("nli", saved.nli)):
-            changed += [name] * (_name_of(options.get(name)) != used)
+            changed += [name] * (name_of(options.get(name)) != used)
         differences = [f"`{name}` differs from the saved one" for name in changed]
-        fitted_on, given = saved.fit and saved.fit.model, _name_of(llm)
+        fitted_on, given = saved.fit and saved.fit.model, name_of(llm)
         if fitted_on and given and given != fitted_on:
             differences.append(f"it was fitted on the model {fitted_on!r}, not {given!r}")
         if differences and (saved.fit or saved.threshold is not None):
@@ -283,15 +299,6 @@ class EnsembleUQ(Quantifier):
                 stacklevel=2,
             )
         return ensemble
-
-
-def _name_of(part: Any) -> str | None:
-    """A name for a function or a model that shows nothing of its state, which may hold a key."""
-    if part is None:
-        return None
-    if hasattr(part, "ainvoke"):
-        return model_name(routes_of(part)[0])
-    return str(getattr(part, "__name__", type(part).__name__))
 
 
 def _check_fit_options(

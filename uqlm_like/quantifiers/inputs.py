@@ -1,8 +1,9 @@
 """Checking a caller's prompts and answers, and turning them into evidence."""
 
 import math
+import operator
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, SupportsIndex
 
 from langchain_core.messages import AIMessage, BaseMessage
 
@@ -57,6 +58,13 @@ def from_answers(
         column("logprobs_results", logprobs),
         column("sampled_logprobs_results", sample_logprobs),
     )
+
+
+def at_most(evidence: list[Evidence], num_samples: object) -> list[Evidence]:
+    """`evidence` without the samples beyond `num_samples`, if that is a count."""
+    if not isinstance(num_samples, SupportsIndex) or operator.index(num_samples) < 1:
+        return evidence
+    return [row.first_samples(operator.index(num_samples)) for row in evidence]
 
 
 def given_evidence(

@@ -1,6 +1,7 @@
 """Working out what a run must collect, and refusing one that cannot work."""
 
 import operator
+import warnings
 from collections.abc import Sequence
 
 from uqlm_like.collect.draft import Plan
@@ -45,6 +46,16 @@ def sampling_for(
             f"adaptive={certified.adaptive}. Use those, or certify again."
         )
     return Sampling(num_responses=operator.index(count), adaptive=adaptive)
+
+
+def warn_if_uncertified(own: float | Certificate | None, sampling: Sampling) -> None:
+    """For a run that departs from the way in which a quantifier's own threshold was certified."""
+    if isinstance(own, Certificate) and own.sampling not in (None, sampling):
+        warnings.warn(
+            "This run samples in another way than its quantifier's threshold was certified for, "
+            "so that threshold promises nothing about these scores.",
+            stacklevel=4,
+        )
 
 
 def plan_for(scoring: Scoring, num_samples: int, *, white_box: bool) -> Plan:

@@ -4,9 +4,12 @@ from collections import Counter
 from statistics import fmean
 
 from uqlm_like.errors import Unscorable
-from uqlm_like.evidence import Evidence, Need, Relation
+from uqlm_like.evidence import Evidence, Generation, Need, Relation
 from uqlm_like.scorers.base import scorer
 from uqlm_like.text import words
+
+# "t" is what is left of "isn't".
+_NEGATIONS = {"cannot", "neither", "never", "no", "non", "none", "nor", "not", "t", "without"}
 
 
 @scorer(needs=[Need.SAMPLES])
@@ -15,34 +18,34 @@ def exact_match(evidence: Evidence) -> float:
     return fmean(sample.identity == answer for sample in evidence.samples)
 
 
-def _overlaps(evidence: Evidence) -> list[tuple[float, float]]:
-    """For each sample, the share of its words in the answer, and of the answer's words in it."""
-    answer = evidence.response
-    answer_words = Counter(words(answer.compared_text))
-    overlaps = []
-    for sample in evidence.samples:
-        if sample.is_blank or sample.structured or answer.structured:
-            overlaps.append((float(sample.identity == answer.identity),) * 2)
-        else:
-            sample_words = Counter(words(sample.compared_text))
-            shared = (sample_words & answer_words).total()
-            overlaps.append((shared / sample_words.total(), shared / answer_words.total()))
-    return [(precision, recall) for precision, recall in overlaps]
+def _overlap(answer: Generation, sample: Generation) -> float:
+    """The F1 score of the two texts' words."""
+    if sample.is_blank or sample.structured or answer.structured:
+        return float(sample.identity == answer.identity)
+    first, second = (Counter(words(text.compared_text)) for text in (answer, sample))
+    return 2 * (first & second).total() / (first.total() + second.total())
 
 
-def _f1(precision: float, recall: float) -> float:
-    return 2 * precision * recall / (precision + recall) if precision else 0.0
+def _only_adds_words(answer: Generation, sample: Generation) -> bool:
+    """Whether one text is the other with more words put in, none of them a negation."""
+    shorter, longer = sorted((words(text.compared_text) for text in (answer, sample)), key=len)
+    remaining = iter(longer)
+    is_in_order = all(word in remaining for word in shorter)
+    return is_in_order and _NEGATIONS.isdisjoint(Counter(longer) - Counter(shorter))
 
 
 def _overlap_to_unit(_value: float, evidence: Evidence) -> float:
-    # "born in 1950" and "born in 1987" share most words. Where each text has a word that the
-    # other lacks, something was swapped, so the overlap counts for half.
-    return fmean(_f1(*pair) * (1 if max(pair) == 1 else 0.5) for pair in _overlaps(evidence))
+    # "born in 1950" and "born in 1987" share most words, so such an overlap counts for half.
+    answer = evidence.response
+    return fmean(
+        _overlap(answer, sample) * (1 if _only_adds_words(answer, sample) else 0.5)
+        for sample in evidence.samples
+    )
 
 
 @scorer(needs=[Need.SAMPLES], to_unit=_overlap_to_unit)
 def token_overlap(evidence: Evidence) -> float:
-    return fmean(_f1(*pair) for pair in _overlaps(evidence))
+    return fmean(_overlap(evidence.response, sample) for sample in evidence.samples)
 
 
 def _both_directions(evidence: Evidence) -> list[Relation]:

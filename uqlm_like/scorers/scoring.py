@@ -26,6 +26,11 @@ class Combiner(Protocol):
         """The scorers that it reads. None of their scores is NaN when it is called."""
         ...
 
+    @property
+    def description(self) -> str:
+        """Equal for combiners whose confidences compare."""
+        ...
+
     def __call__(self, scores: Mapping[str, float], evidence: Evidence) -> float: ...
 
 
@@ -53,6 +58,11 @@ class WeightedMean:
             raise InputError(f"Weights must be finite, at least 0 and not all 0, but are {given}.")
         used = [index for index, weight in enumerate(given) if weight]
         return cls([scorers[i] for i in used], [given[i] / math.fsum(given) for i in used])
+
+    @property
+    def description(self) -> str:
+        terms = sorted(zip((scorer.name for scorer in self.inputs), self.weights, strict=True))
+        return " + ".join(f"{weight:.4g} {name}" for name, weight in terms)
 
     def __call__(self, scores: Mapping[str, float], evidence: Evidence) -> float:
         parts = []
