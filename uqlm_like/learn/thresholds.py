@@ -45,7 +45,7 @@ class Certificate(Record):
     delta: float
     message: str
     more_labels: int | None = None
-    """Where nothing is certified, about how many more labels it takes; None if it is not in sight."""
+    """Where nothing is certified, about how many more labels it takes, if that is in sight."""
     sampling: Sampling | None = None
     """Known when the certificate was made from a `UQResult`."""
 

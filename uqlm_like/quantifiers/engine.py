@@ -106,12 +106,12 @@ class Run:
         """These rows in the order of their prompts, with how they were collected."""
         collector, combiner = self.collector, self.scoring.combiner
         fixed = Sampling(num_responses=self.plan.num_samples)
-        inherited = self.continues
+        # Rows keep what an earlier postprocessor or comparer made of them, unless one is given.
+        earlier = dict(self.continues or ())
         provenance = Provenance(
             settings=collector.settings,
-            postprocessor=name_of(collector.postprocessor)
-            or (inherited and inherited.postprocessor),
-            nli=name_of(collector.nli) or (inherited and inherited.nli),
+            postprocessor=name_of(collector.postprocessor) or earlier.get("postprocessor"),
+            nli=name_of(collector.nli) or earlier.get("nli"),
             sampling=self.adaptive.rule.goal.sampling if self.adaptive else fixed,
             white_box=self.plan.white_box,
             confidence=combiner.description,
