@@ -1,6 +1,6 @@
 """Adaptive sampling and certified thresholds, replayed on recorded generations.
 
-    python benchmarks/adaptive.py DATA [--plot docs/adaptive.png]
+    PYTHONPATH=. python benchmarks/adaptive.py DATA [--plot docs/adaptive.png]
 
 The stopping rules' constants were chosen on the first 30% of each file's right and wrong rows.
 Figures are for the rest.
@@ -8,6 +8,7 @@ Figures are for the rest.
 
 import argparse
 import asyncio
+import itertools
 import time
 
 import numpy as np
@@ -147,13 +148,17 @@ def latency():
     """Rounds follow one another, so each adds a request's time."""
     from tests.support.server import Server, completion
 
+    answers = itertools.cycle("ab")
+
     async def handle(body):
         await asyncio.sleep(0.3)
-        return completion(body, ["a", "b"] * (body.get("n", 1) // 2) or ["a"])
+        return completion(
+            body, [next(answers) for _ in range(body.get("n", 1))] if body["temperature"] else "a"
+        )
 
     with Server(handle) as server:
         uq = BlackBoxUQ(server.chat_openai(), ["exact_match"])
-        for options in ({}, {}, {"adaptive": True}, {"adaptive": True, "threshold": 0.55}):
+        for options in ({}, {}, {"adaptive": True}, {"adaptive": True, "threshold": 0.5}):
             start = time.perf_counter()
             [row] = uq.generate_and_score_sync("Q?", CEILING, **options)
             rounds = row.evidence.usage.requests - 1
@@ -201,7 +206,8 @@ def main():
             ("fixed", fixed(text_only, result, CEILING)),
             ("adaptive", adaptive),
         ):
-            promise(label, confidence, correct, 500, 0.25)
+            for labels in (500, 3000):
+                promise(label, confidence, correct, labels, 0.25, draws=500)
         curves[name] = (reference, curve, point, fitted)
     print("simulated")
     simulations()

@@ -10,6 +10,7 @@ stream        many prompts through `stream`, with 2% of replies 500
 import argparse
 import asyncio
 import contextlib
+import gc
 import math
 import multiprocessing
 import random
@@ -111,7 +112,13 @@ async def pauses_during(work):
 async def stall(options):
     with served_model(latency=0.05, varied=True) as llm:
         uq = BlackBoxUQ(llm)
-        for label, count in (("first call, which loads the model", 1), ("after", options.prompts)):
+        for label, count in (
+            ("first call, which loads the model", 1),
+            ("after", options.prompts),
+            ("after gc.freeze()", options.prompts),
+        ):
+            if "freeze" in label:
+                gc.freeze()
             pauses = await pauses_during(uq.generate_and_score(questions(count), SAMPLES, False))
             print(
                 f"{label}: {count} prompts, longest pause {pauses[-1]:.1f} ms, "

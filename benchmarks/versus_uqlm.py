@@ -1,7 +1,7 @@
 """Scoring speed, latency, requests and import time beside uqlm, in one run.
 
     python -m venv /tmp/uqlm && /tmp/uqlm/bin/pip install uqlm==0.6.7 "pyarrow<22" langchain-openai
-    python benchmarks/versus_uqlm.py DATA --uqlm-python /tmp/uqlm/bin/python
+    PYTHONPATH=. python benchmarks/versus_uqlm.py DATA --uqlm-python /tmp/uqlm/bin/python
 
 Each measurement runs `contestant.py` in a fresh process of the library's own environment.
 """

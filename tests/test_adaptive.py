@@ -51,8 +51,7 @@ def test_forecasts_equal_a_simulated_restaurant():
 
 def test_adaptive_rows_spend_less_and_stay_comparable(full):
     adaptive = run(questions(200), adaptive=True)
-    assert mean_samples(adaptive) < 4
-    assert len({row.num_samples for row in adaptive}) > 1
+    assert {(row.num_samples, row.evidence.usage.requests) for row in adaptive} == {(3, 2)}
     assert adaptive.to_df().error.isna().all()
     for column in ("confidence", "semantic_negentropy"):
         gaps = adaptive.to_df()[column] - full.to_df()[column]
@@ -64,7 +63,7 @@ def test_adaptive_rows_spend_less_and_stay_comparable(full):
 def test_a_row_that_reaches_the_ceiling_has_its_usual_scores(full):
     cut = run(questions(200), adaptive=True, threshold=0.5)
     whole = [row for row in cut if row.num_samples == 10]
-    assert whole
+    assert 0 < len(whole) < 100
     for row in whole:
         assert (row.confidence, row.scores) == (full[row.index].confidence, full[row.index].scores)
     same = [(a.confidence >= 0.5) == (b.confidence >= 0.5) for a, b in zip(cut, full, strict=True)]

@@ -1,5 +1,7 @@
 """`UQResult`: the rows of a run."""
 
+import contextlib
+import gc
 import heapq
 import itertools
 import json
@@ -19,6 +21,18 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FORMAT, _VERSION = "uqlm_like result", 1
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and searching millions of new objects for some takes most of a load."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class UQResult(Sequence[Row]):
@@ -147,7 +161,7 @@ class UQResult(Sequence[Row]):
     def load(cls, path: PathLike) -> "UQResult":
         """Read what `save` wrote."""
         rows = []
-        with Path(path).expanduser().open("rb") as file:
+        with Path(path).expanduser().open("rb") as file, _collector_paused():
             header = read_versioned(file.readline(), _FORMAT, _VERSION, path)
             for number, line in enumerate(file, 2):
                 try:

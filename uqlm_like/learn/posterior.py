@@ -16,7 +16,8 @@ from uqlm_like.scorers.scoring import WeightedMean
 # The weight of the prior, in samples: an even guess, or the greedy answer's own probabilities.
 _BLIND_PRIOR = 1.0
 _INFORMED_PRIOR = 3.0
-# Chosen on the first part of the recordings; see docs/adaptive.md.
+# Without logprobs or a threshold, no rule that looks at the samples ranks better than this many.
+_BLIND_SAMPLES = 3
 _SURE_DEVIATION = 0.175
 _TOLERATED_FLIPS = 0.06
 _EDGE = 0.01
@@ -90,6 +91,8 @@ class Posterior:
             return [self.goal.ceiling]
         # A user's own scorer may be undefined on few samples; tempered ones fall back on agreement.
         fewest = max(1 if s.tempered else s.min_samples for s, _ in self._moving)
+        if not self._own_signals and self.goal.threshold is None:
+            fewest = max(fewest, min(_BLIND_SAMPLES, self.goal.ceiling))
         opening = [0] if self._own_signals and not self._asks_at_the_end else []
         return [*opening, *(count for count in rounds_up_to(self.goal.ceiling) if count >= fewest)]
 
@@ -141,6 +144,8 @@ class Posterior:
     def _is_sure(self, state: _State) -> bool:
         if not self.goal.stops_when_sure:
             return False
+        if not self._own_signals:
+            return state.drawn >= _BLIND_SAMPLES
         expected, outcomes = state.expected(self.goal.ceiling), state.outcomes(self.goal.ceiling)
         variance = math.fsum(p * (final - expected) ** 2 for final, p in outcomes)
         return variance <= (_SURE_DEVIATION * state.weight) ** 2

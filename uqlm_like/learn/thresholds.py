@@ -153,7 +153,7 @@ def _starts(scored: int, max_error: float, delta: float) -> list[int]:
 
 
 def _loosest_certified(cuts: list[_Cut], max_error: float, delta: float) -> _Cut | None:
-    """Test from strict to loose, by the fallback procedure of Wiens (2003).
+    """Test from strict to loose, in a fixed sequence with a few fresh starts.
 
     Each start brings an equal share of `delta`. A test that passes hands its level on, and one
     that fails loses it. So a few confident errors at the top cost one share, not the certificate.

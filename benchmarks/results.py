@@ -1,0 +1,42 @@
+"""Working with a large result, and fitting.
+
+python benchmarks/results.py DATA
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from recordings import read_recording
+
+from uqlm_like import EnsembleUQ, UQResult, WhiteBoxUQ
+
+
+def timed(name, action):
+    start = time.perf_counter()
+    outcome = action()
+    print(f"{name}: {time.perf_counter() - start:.2f} s", flush=True)
+    return outcome
+
+
+def main(data):
+    evidence, correct = read_recording(data, "smollm2_triviaqa")
+    uq = WhiteBoxUQ(scorers=["perplexity", "exact_match"])
+    result = timed("score 1,000 rows", lambda: uq.rescore_sync(evidence))
+    timed(
+        "fit 1,000 rows, imports included",
+        lambda: EnsembleUQ(features="single").fit(result, correct),
+    )
+    large = UQResult.concat([result] * 100)
+    print("100,000 rows, each with ten samples and their logprobs")
+    timed("display", large._repr_html_)
+    timed("least_confident", large.least_confident)
+    timed("to_df", large.to_df)
+    with tempfile.TemporaryDirectory() as folder:
+        timed("save", lambda: large.save(Path(folder) / "large.jsonl"))
+        timed("load", lambda: UQResult.load(Path(folder) / "large.jsonl"))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
