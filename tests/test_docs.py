@@ -1,4 +1,4 @@
-"""The code in the README, the manual and the notebooks runs, on the smallest model."""
+"""The code in the README, the manual and the notebooks runs, at a small size."""
 
 import ast
 import asyncio
@@ -50,7 +50,7 @@ def test_a_notebook_has_outputs_and_runs_small(path, tmp_path):
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert sum(bool(cell.outputs) for cell in code) >= 2
     [parameters] = [cell for cell in code if "parameters" in cell.metadata.get("tags", ())]
-    parameters.source += f"\nMODEL, SAMPLES, QUESTIONS = {SMALL_LM!r}, 2, 80"
+    parameters.source += "\nSAMPLES, QUESTIONS = 2, 80"
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
 
 
