@@ -74,7 +74,7 @@ class Recorder(Quantifier):
         self.scoring = replace(self.scoring, also_needs=lineup.needs)
         self._optional = frozenset[Need]() if lineup.is_strict else WHITE_BOX_NEEDS
 
-    def plan(self, num_responses: int | None = None, *, generates: bool = True) -> Plan:
-        plan = super().plan(num_responses, generates=generates)
+    def plan(self, num_responses: int | None = None) -> Plan:
+        plan = super().plan(num_responses)
         wants = plan.wants | (plan.needs & self._optional)
         return replace(plan, needs=plan.needs - self._optional, wants=wants)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from uqlm_like.learn.labels import as_labels, as_scores, check_enough
-from uqlm_like.learn.models import Regression
-from uqlm_like.learn.regression import Method, check_method, fit_regression
+from uqlm_like.learn.models import Calibration, Regression
+from uqlm_like.learn.regression import check_method, fit_regression
 from uqlm_like.learn.thresholds import Scores
 
 
@@ -23,7 +23,7 @@ class Calibrator:
         return [math.nan if math.isnan(s) else self.regression([s]) for s in as_scores(scores)]
 
 
-def calibrate(scores: Scores, correct: Iterable[Any], method: Method = "platt") -> Calibrator:
+def calibrate(scores: Scores, correct: Iterable[Any], method: Calibration = "platt") -> Calibrator:
     """Fit Platt or isotonic calibration to a score that runs in either direction.
 
     To save a calibration or use it in a guardrail, fit an `EnsembleUQ` of that one scorer.

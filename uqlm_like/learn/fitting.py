@@ -14,10 +14,10 @@ from uqlm_like.learn.cascade import check_budget, doubt, log_odds, rounds_of
 from uqlm_like.learn.features import on_linear_scale
 from uqlm_like.learn.fitted import Fit, Stage, stands_alone
 from uqlm_like.learn.labels import check_enough
+from uqlm_like.learn.models import Calibration
 from uqlm_like.learn.regression import (
     Array,
     Folds,
-    Method,
     fit_probe,
     fit_regression,
     folds_of,
@@ -93,7 +93,7 @@ class _Training:
     features: dict[str, Scorer]
     columns: dict[tuple[str, int], list[float]]
     most_samples: int
-    calibration: Method
+    calibration: Calibration
 
     def allowed(self, names: Sequence[str], count: int) -> list[str]:
         return [
@@ -158,7 +158,7 @@ def fit_ensemble(
     *,
     white_box: bool,
     budget: float | None,
-    calibration: Method,
+    calibration: Calibration,
     seed: int,
 ) -> Fit:
     check_enough(labels, len(labels))

@@ -1,7 +1,6 @@
 """Deciding whether an answer is right, given the accepted answers."""
 
 import inspect
-import math
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from uqlm_like.concurrency import as_finished
 from uqlm_like.errors import InputError, Unscorable, unknown_name
 from uqlm_like.learn.matching import alias_match, numeric_match
 from uqlm_like.llm.client import Bill, Client
-from uqlm_like.llm.prompts import in_order
+from uqlm_like.llm.prompts import in_order, is_missing
 from uqlm_like.llm.request import Ask
 from uqlm_like.llm.wrappers import check_is_chat_model
 from uqlm_like.row import Row
@@ -102,9 +101,11 @@ def as_accepted_answers(ground_truth: Iterable[Any], rows: int) -> list[list[str
 
 
 def _as_text(alias: object) -> str:
-    if isinstance(alias, float) and (math.isnan(alias) or alias.is_integer()):
-        return "" if math.isnan(alias) else str(int(alias))
-    return "" if alias is None or type(alias).__name__ == "NAType" else str(alias).strip()
+    if is_missing(alias):
+        return ""
+    if isinstance(alias, float) and alias.is_integer():
+        return str(int(alias))
+    return str(alias).strip()
 
 
 async def grade(

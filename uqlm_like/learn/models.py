@@ -4,10 +4,13 @@ import math
 import operator
 from bisect import bisect_right
 from collections.abc import Sequence
+from typing import Literal
 
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Evidence, Need, Record
 from uqlm_like.learn.features import on_linear_scale
+
+Calibration = Literal["platt", "isotonic"]
 
 
 def sigmoid(log_odds: float) -> float:

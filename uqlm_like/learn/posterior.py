@@ -130,8 +130,8 @@ class Posterior:
         if state.drawn >= ceiling:
             return True
         threshold = None if self._asks_at_the_end else self.goal.threshold
-        expected, outcomes = state.expected(ceiling), state.outcomes(ceiling)
         if threshold is not None and not self.goal.is_certified:
+            expected, outcomes = state.expected(ceiling), state.outcomes(ceiling)
             flips = [p for final, p in outcomes if (final >= threshold) != (expected >= threshold)]
             return math.fsum(flips) <= _TOLERATED_FLIPS
         if self._is_sure(state):

@@ -1,7 +1,7 @@
 """Fitting logistic regressions: feature selection, calibration and the probe."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 import sklearn
@@ -12,11 +12,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold
 
 from uqlm_like.errors import unknown_name
-from uqlm_like.learn.models import Curve, Probe, Regression, Term
+from uqlm_like.learn.models import Calibration, Curve, Probe, Regression, Term
 
 Array = NDArray[Any]
 Folds = list[tuple[Array, Array]]
-Method = Literal["platt", "isotonic"]
 
 _FOLDS = 5
 MOST_FEATURES = 10
@@ -27,8 +26,8 @@ _PROBE_STRENGTHS = (1e-4, 1e-3, 1e-2, 1e-1)
 
 
 def check_method(calibration: str) -> None:
-    if calibration not in get_args(Method):
-        raise unknown_name("calibration", calibration, get_args(Method))
+    if calibration not in get_args(Calibration):
+        raise unknown_name("calibration", calibration, get_args(Calibration))
 
 
 def folds_of(labels: Array, groups: Sequence[int], seed: int) -> Folds:
@@ -125,7 +124,7 @@ def fit_regression(
     names: Sequence[str],
     values: Array,
     labels: Array,
-    calibration: Method,
+    calibration: Calibration,
     strength: float = _LIGHT_PENALTY,
 ) -> Regression:
     """A calibrated regression on these features, whose values are on their linear scale."""

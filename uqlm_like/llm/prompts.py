@@ -1,6 +1,7 @@
 """The forms that a prompt can take, and how one is kept in `Evidence`."""
 
 import base64
+import math
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
@@ -46,6 +47,12 @@ def in_order(values: Any, name: str) -> Iterable[Any]:
             f"`{name}` must be a list with one item a row, not {type(values).__name__}."
         )
     return values
+
+
+def is_missing(value: object) -> bool:
+    """Whether a cell of a caller's column is None, NaN or pandas' NA."""
+    is_nan = isinstance(value, float) and math.isnan(value)
+    return value is None or is_nan or type(value).__name__ == "NAType"
 
 
 def open_evidence(prompt: object) -> Evidence:

@@ -268,11 +268,10 @@ class Quantifier:
     def __or__(self, step: Any) -> Runnable[Any, Any]:
         return self.as_runnable().pipe(step)
 
-    def plan(self, num_responses: int | None = None, *, generates: bool = True) -> Plan:
+    def plan(self, num_responses: int | None = None) -> Plan:
         """What a run collects for each prompt, at most."""
         count = sampling_for(self.sampling, num_responses, None).num_responses
-        plan = plan_for(self.scoring, count, white_box=self.white_box)
-        return replace(plan, generates=generates)
+        return plan_for(self.scoring, count, white_box=self.white_box)
 
     def start(
         self,
@@ -324,7 +323,7 @@ class Quantifier:
         forecast = origin.sampling if origin and origin.sampling.adaptive else None
         if forecast and num_responses is None:
             count, draws = forecast.num_responses, False
-        plan = replace(self.plan(count, generates=False), tops_up=draws)
+        plan = replace(self.plan(count), generates=False, tops_up=draws)
         check_given(self.scoring.scorers, evidence, can_ask=can_ask, draws=draws)
         run = self._run(plan, self.llm if can_ask else None, config, None)
         if origin:

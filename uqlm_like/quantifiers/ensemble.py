@@ -7,7 +7,7 @@ import copy
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from uqlm_like.collect.draft import Plan
 from uqlm_like.concurrency import sync_form
@@ -18,6 +18,7 @@ from uqlm_like.learn.features import features_of
 from uqlm_like.learn.fitted import Fit, FittedCombiner
 from uqlm_like.learn.graders import as_accepted_answers, as_grader, grade
 from uqlm_like.learn.labels import FEWEST_ROWS, as_labels
+from uqlm_like.learn.models import Calibration
 from uqlm_like.learn.stopping import Adaptive, Goal, Rule, rounds_up_to
 from uqlm_like.learn.thresholds import Sampling, certify_threshold, check_promise
 from uqlm_like.llm.prompts import Prompt
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SAMPLES_FOR_FEATURES = 10
-Calibration = Literal["platt", "isotonic"]
 
 
 class EnsembleUQ(Quantifier):
@@ -85,8 +85,8 @@ class EnsembleUQ(Quantifier):
         twin._use(None)
         return twin
 
-    def plan(self, num_responses: int | None = None, *, generates: bool = True) -> Plan:
-        plan = super().plan(num_responses, generates=generates)
+    def plan(self, num_responses: int | None = None) -> Plan:
+        plan = super().plan(num_responses)
         most = self.fitted.num_samples if self.fitted else plan.num_samples
         return replace(plan, num_samples=min(plan.num_samples, most))
 

@@ -1,6 +1,5 @@
 """Checking a caller's prompts and answers, and turning them into evidence."""
 
-import math
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any, SupportsIndex
@@ -10,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from uqlm_like.errors import InputError, describe
 from uqlm_like.evidence import Evidence, Generation
 from uqlm_like.llm.answers import read_message
-from uqlm_like.llm.prompts import in_order, is_one_prompt, open_evidence
+from uqlm_like.llm.prompts import in_order, is_missing, is_one_prompt, open_evidence
 
 
 def _each_row(build: Callable[..., Evidence], *columns: Iterable[Any]) -> list[Evidence]:
@@ -71,32 +70,27 @@ def given_evidence(
     prompt: Any, response: Any, samples: Any, logprobs: Any = None, sample_logprobs: Any = None
 ) -> Evidence:
     """The evidence of one row whose answer the caller already has."""
-    samples = [] if _is_missing(samples) else list(in_order(samples, "its sampled_responses"))
+    samples = [] if is_missing(samples) else list(in_order(samples, "its sampled_responses"))
     sample_logprobs = (
-        [None] * len(samples) if _is_missing(sample_logprobs) else list(sample_logprobs)
+        [None] * len(samples) if is_missing(sample_logprobs) else list(sample_logprobs)
     )
     if len(sample_logprobs) != len(samples):
         raise InputError(f"it has {len(samples)} samples but logprobs for {len(sample_logprobs)}")
-    has_prompt = not _is_missing(prompt) and not (isinstance(prompt, str) and not prompt.strip())
+    has_prompt = not is_missing(prompt) and not (isinstance(prompt, str) and not prompt.strip())
     return (open_evidence(prompt) if has_prompt else Evidence(prompt="")).replace(
         answer=_generation(response, logprobs),
         samples=tuple(map(_generation, samples, sample_logprobs)),
     )
 
 
-def _is_missing(value: object) -> bool:
-    is_nan = isinstance(value, float) and math.isnan(value)
-    return value is None or is_nan or type(value).__name__ == "NAType"
-
-
 def _generation(answer: Any, logprobs: Any) -> Generation:
-    if _is_missing(answer):
+    if is_missing(answer):
         return Generation(text="")
     if not isinstance(answer, BaseMessage):
         if not isinstance(answer, str | int | float) and not hasattr(answer, "item"):
             raise InputError(f"an answer is a string or a message, not {answer!r:.60}")
         answer = AIMessage.model_construct(content=str(answer))
-    if not _is_missing(logprobs):
+    if not is_missing(logprobs):
         details = {**answer.response_metadata, "logprobs": logprobs}
         answer = answer.model_copy(update={"response_metadata": details})
     try:
