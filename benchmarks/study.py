@@ -28,7 +28,7 @@ from uqlm_like.scorers import all_scorers
 from uqlm_like.text import words
 
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-MAX_TOKENS = {"triviaqa": 16, "svamp": 8, "truthfulqa": 32}
+MAX_TOKENS = {"triviaqa": 16, "svamp": 8, "truthfulqa": 20}
 BASELINE = "semantic_entropy"
 SYSTEMS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import torch
 from torch import Tensor
-from transformers import DynamicCache
+from transformers.cache_utils import Cache, DynamicLayer
 
 Ids = tuple[int, ...]
 
@@ -32,6 +32,31 @@ def _cache_name(model: Any) -> str:
     return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
 
 
+class _RoomyLayer(DynamicLayer):
+    """One layer's keys and values with room to grow, as copying them at each step is slow."""
+
+    _room: Tensor | None = None
+
+    def update(self, keys: Tensor, values: Tensor, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        used = self.get_seq_length()
+        size = used + keys.shape[-2]
+        if self._room is None or size > self._room.shape[-2]:
+            room = keys.new_empty(2, *keys.shape[:2], size + _TOKENS_A_PASS, keys.shape[-1])
+            if self._room is not None:
+                room[..., :used, :] = self._room[..., :used, :]
+            self._room, self.is_initialized = room, True
+        self._room[..., used:size, :] = torch.stack([keys, values])
+        self.keys, self.values = self._room[..., :size, :]
+        return self.keys, self.values
+
+    def keep(self, in_place: int, moved: Tensor) -> None:
+        """Keep the first `in_place` tokens, and after them those at the places `moved`."""
+        if self._room is not None:
+            size = in_place + len(moved)
+            self._room[..., in_place:size, :] = self._room[..., moved, :]
+            self.keys, self.values = self._room[..., :size, :]
+
+
 class TokenTree:
     """One key-value cache that holds each distinct prefix once; a token attends to its ancestors.
 
@@ -45,7 +70,7 @@ class TokenTree:
         self._clear()
 
     def _clear(self) -> None:
-        self._cache: Any = DynamicCache()
+        self._cache: Any = Cache(layer_class_to_replicate=_RoomyLayer)
         self._slots: dict[tuple[int, int], int] = {}
         self._size = 0
         self._paths: dict[Ids, list[int]] = {}
@@ -137,9 +162,10 @@ class TokenTree:
         }
         self._paths = {ids: [renumbered[s] for s in path] for ids, path in self._paths.items()}
         self._size = len(kept)
-        index = torch.tensor(kept, device=self._model.device)
+        in_place = sum(slot == index for index, slot in enumerate(kept))
+        moved = torch.tensor(kept[in_place:], dtype=torch.long, device=self._model.device)
         for layer in self._cache.layers:
-            layer.keys, layer.values = layer.keys[:, :, index], layer.values[:, :, index]
+            layer.keep(in_place, moved)
 
 
 class Rows:
