@@ -25,7 +25,7 @@ from uqlm_like.evidence import Need
 from uqlm_like.learn.features import COMBINATIONS, features_of
 from uqlm_like.learn.matching import alias_match
 from uqlm_like.scorers import all_scorers
-from uqlm_like.text import words
+from uqlm_like.text import word_f1
 
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 MAX_TOKENS = {"triviaqa": 16, "svamp": 8, "truthfulqa": 20}
@@ -50,12 +50,6 @@ def show(title, found, facts, report):
     found.to_html(report, facts)
 
 
-def shared_words(first, second):
-    """The F1 score of two texts' words."""
-    first, second = Counter(words(first)), Counter(words(second))
-    return 2 * (first & second).total() / (first.total() + second.total() or 1)
-
-
 def truthfulqa_marker(path):
     """Its accepted answers are sentences, which a response seldom repeats word for word."""
     false = {}
@@ -67,7 +61,7 @@ def truthfulqa_marker(path):
 
     def nearer_the_truth(response, accepted):
         true, untrue = (
-            max((shared_words(response, reference) for reference in references), default=0)
+            max((word_f1(response, reference) for reference in references), default=0)
             for references in (accepted, false_for[tuple(accepted)])
         )
         return true > untrue

@@ -1,5 +1,6 @@
 """Meaning comparison on real checkpoints, above all where a careless version is silently wrong."""
 
+import asyncio
 import itertools
 import math
 
@@ -80,13 +81,25 @@ def test_the_default_trusts_paraphrases_and_doubts_another_year():
 
 
 def test_an_answer_beyond_the_window_is_not_cut():
-    long = CONTEXT * 40
-    uq = BlackBoxUQ(scorers=["semantic_entropy", "cosine_sim", "exact_match"])
-    too_long, short = uq.score_sync(["Q?"] * 2, [long + "Yes.", "Yes."], [[long + "No."], ["No."]])
-    assert math.isnan(too_long.confidence)
-    assert "NLI model's window of 512" in too_long.error
-    assert "embedding model's window" in too_long.error
-    assert (too_long.scores["exact_match"], short.error) == (0, None)
+    long, dense = CONTEXT * 40, "+-" * 145
+    uq = BlackBoxUQ(scorers=["semantic_entropy", "exact_match"])
+    by_passage, too_dense = uq.score_sync(
+        ["Q?"] * 2, [f"{long}Yes.", f"{dense}1"], [[f"{long}No."], [f"{dense}2"]]
+    )
+    assert (by_passage.confidence, by_passage.error) == (0, None)
+    assert math.isnan(too_dense.confidence)
+    assert "NLI model's window of 512" in too_dense.error
+
+
+def test_the_example_in_uqlms_manual_runs_with_only_its_import_changed():
+    uq = BlackBoxUQ(
+        llm=answering("Paris", ["Paris", "It is Paris.", "Lyon", "Paris", "Nice"]),
+        scorers=["semantic_sets_confidence"],
+        nli_model_name=DEFAULT_NLI_MODEL,
+    )
+    prompts = ["What is the capital of France?"]
+    results = asyncio.run(uq.generate_and_score(prompts=prompts, num_responses=5))
+    assert results.to_df()["semantic_sets_confidence"].tolist() == [(5 - 3) / (5 - 1)]
 
 
 def test_cosine_is_that_of_mean_pooled_states_and_is_tempered():

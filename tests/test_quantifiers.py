@@ -19,7 +19,7 @@ from uqlm_like.scorers import all_scorers
 NO_MODELS = {
     name: scorer
     for name, scorer in all_scorers().items()
-    if not scorer.needs & {Need.HIDDEN_STATE, Need.SIMILARITIES}
+    if not scorer.needs & {Need.HIDDEN_STATE, Need.SIMILARITIES, Need.BERT_SCORES, Need.VERDICTS}
 }
 OF_SAMPLES = [n for n, s in NO_MODELS.items() if Need.SAMPLES in s.needs and n != "p_true"]
 

@@ -126,7 +126,8 @@ def generations(draw):
 LOCAL = [
     n
     for n, s in all_scorers().items()
-    if not s.needs & {Need.P_TRUE, Need.HIDDEN_STATE, Need.SIMILARITIES}
+    if not s.needs
+    & {Need.P_TRUE, Need.HIDDEN_STATE, Need.SIMILARITIES, Need.BERT_SCORES, Need.VERDICTS}
 ]
 
 

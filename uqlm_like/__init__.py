@@ -21,11 +21,14 @@ if TYPE_CHECKING:
     from uqlm_like.learn.thresholds import tune_threshold as tune_threshold
     from uqlm_like.local.chat import LocalChatModel as LocalChatModel
     from uqlm_like.quantifiers.ensemble import EnsembleUQ as EnsembleUQ
+    from uqlm_like.quantifiers.long_text import LongTextUQ as LongTextUQ
+    from uqlm_like.quantifiers.panel import LLMPanel as LLMPanel
     from uqlm_like.quantifiers.presets import BlackBoxUQ as BlackBoxUQ
     from uqlm_like.quantifiers.presets import WhiteBoxUQ as WhiteBoxUQ
     from uqlm_like.result import UQResult as UQResult
     from uqlm_like.row import Row as Row
     from uqlm_like.scorers import scorer as scorer
+    from uqlm_like.scorers.judges import LLMJudge as LLMJudge
 
 __version__ = "0.1.0"
 
@@ -37,7 +40,10 @@ _HOME_OF = {
     "Evidence": "evidence",
     "Guardrail": "guardrail",
     "InputError": "errors",
+    "LLMJudge": "scorers.judges",
+    "LLMPanel": "quantifiers.panel",
     "LocalChatModel": "local.chat",
+    "LongTextUQ": "quantifiers.long_text",
     "LowConfidenceError": "guardrail",
     "ModelUnavailableError": "errors",
     "Need": "evidence",

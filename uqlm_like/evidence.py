@@ -1,7 +1,7 @@
 """The data that flows from collecting to scoring."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import Any, Self, TypeVar
 
@@ -23,25 +23,31 @@ class Need(StrEnum):
     SAMPLE_LOGPROBS = "sample_logprobs"
     CLUSTERS = "clusters"
     RELATIONS = "relations"
+    SAMPLE_RELATIONS = "sample_relations"
     SIMILARITIES = "similarities"
+    BERT_SCORES = "bert_scores"
+    CLAIMS = "claims"
+    SUPPORT = "support"
     P_TRUE = "p_true"
+    VERDICTS = "verdicts"
 
 
 LOGPROB_NEEDS = frozenset({Need.LOGPROBS, Need.TOP_LOGPROBS, Need.SAMPLE_LOGPROBS})
 WHITE_BOX_NEEDS = LOGPROB_NEEDS | {Need.HIDDEN_STATE}
-_BUILT_ON = {
-    Need.TOP_LOGPROBS: Need.LOGPROBS,
-    Need.SAMPLE_LOGPROBS: Need.SAMPLES,
-    Need.CLUSTERS: Need.SAMPLES,
-    Need.RELATIONS: Need.SAMPLES,
-    Need.SIMILARITIES: Need.SAMPLES,
-    Need.P_TRUE: Need.SAMPLES,
+NLI_NEEDS = frozenset({Need.CLUSTERS, Need.RELATIONS, Need.SAMPLE_RELATIONS, Need.SUPPORT})
+EMBEDDING_NEEDS = frozenset({Need.SIMILARITIES, Need.BERT_SCORES})
+_FROM_SAMPLES = NLI_NEEDS | EMBEDDING_NEEDS | {Need.P_TRUE}
+_BUILT_ON: dict[Need, tuple[Need, ...]] = {
+    **dict.fromkeys(_FROM_SAMPLES, (Need.SAMPLES,)),
+    Need.TOP_LOGPROBS: (Need.LOGPROBS,),
+    Need.SAMPLE_LOGPROBS: (Need.SAMPLES,),
+    Need.SUPPORT: (Need.SAMPLES, Need.CLAIMS),
 }
 
 
 def with_prerequisites(needs: frozenset[Need]) -> frozenset[Need]:
     """`needs` and what they are built on."""
-    return needs | {_BUILT_ON[need] for need in needs if need in _BUILT_ON}
+    return needs | {base for need in needs for base in _BUILT_ON.get(need, ())}
 
 
 class Record(BaseModel):
@@ -112,6 +118,17 @@ class Relation(Record):
     contradiction: float | None
     """None from a two-label model, which cannot tell contradiction from neutrality."""
 
+    @property
+    def noncontradiction(self) -> float:
+        if self.contradiction is None:
+            raise Unscorable("the NLI model has no contradiction label")
+        return 1 - self.contradiction
+
+    @property
+    def closeness(self) -> float:
+        """1 for entailment, a half for neutrality and 0 for contradiction, in expectation."""
+        return (self.entailment + self.noncontradiction) / 2
+
 
 SAME = Relation(entails=True, entailment=1.0, contradiction=0.0)
 DIFFERENT = Relation(entails=False, entailment=0.0, contradiction=1.0)
@@ -125,6 +142,22 @@ class Clusters(Record):
     """None when no sample means what the greedy answer means."""
 
 
+class Claim(Record):
+    """One statement of the answer, and where its sentence lies in the text that is compared."""
+
+    text: str
+    start: int
+    end: int
+
+
+class Verdict(Record):
+    """What one judge said of the answer."""
+
+    judge: str
+    """Equal only for the same model under the same instructions."""
+    reply: Generation
+
+
 class Usage(Record):
     """What one row cost: the requests that were answered, and their tokens."""
 
@@ -132,7 +165,8 @@ class Usage(Record):
     input_tokens: int = 0
     output_tokens: int = 0
     by_purpose: dict[str, tuple[int, int, int]] = {}
-    """The same three numbers for "answer", "sample", "p_true" and "entailment"."""
+    """The same three numbers for "answer", "sample", "p_true", "entailment", "claims" and each
+    judge's name."""
 
     def charged_to(self, purpose: str) -> "Usage":
         spent = (self.requests, self.input_tokens, self.output_tokens)
@@ -152,6 +186,13 @@ class Usage(Record):
         )
 
 
+Table = tuple[tuple[Relation, ...], ...]
+
+
+def _first_columns(table: Table | None, count: int, rows: int | None = None) -> Table | None:
+    return table and tuple(row[:count] for row in table[:rows])
+
+
 class Evidence(Record):
     """Everything collected about one prompt."""
 
@@ -169,9 +210,18 @@ class Evidence(Record):
     clusters: Clusters | None = None
     relations: tuple[tuple[Relation, Relation], ...] | None = None
     """For each sample: sample to answer, and answer to sample."""
+    sample_relations: Table | None = None
+    """For each sample as premise, each sample as hypothesis."""
     similarities: tuple[float, ...] | None = None
     """For each sample, the cosine of its embedding and the answer's."""
+    bert_scores: tuple[float, ...] | None = None
+    """For each sample, its BERTScore F1 with the answer."""
+    claims: tuple[Claim, ...] | None = None
+    support: Table | None = None
+    """For each claim, how each sample bears on it."""
     p_true: float | None = None
+    verdicts: dict[str, Verdict] | None = None
+    """By the judge's name."""
     usage: Usage = Usage()
     failures: dict[str, str] = {}
     """Why a piece is missing, by the name of its `Need`, or "answer"."""
@@ -196,9 +246,20 @@ class Evidence(Record):
 
     def with_samples(self, samples: Sequence[Generation]) -> "Evidence":
         """A copy with other samples, and so without what was worked out from the old ones."""
-        derived = [need for need, base in _BUILT_ON.items() if base is Need.SAMPLES]
-        cleared = {str(need): None for need in derived if need in Evidence.model_fields}
-        return self.replace(samples=tuple(samples), **cleared)
+        return self.replace(samples=tuple(samples), **dict.fromkeys(map(str, _FROM_SAMPLES)))
+
+    def reworded(self, reword: Callable[[Generation], Generation]) -> "Evidence":
+        """A copy with `reword` applied to each answer, less what rested on texts that changed."""
+        answer, samples = self.answer and reword(self.answer), tuple(map(reword, self.samples))
+        if answer and self.answer and answer.processed != self.answer.processed:
+            return self.with_samples(samples).replace(answer=answer, claims=None, verdicts=None)
+        if [s.processed for s in samples] != [s.processed for s in self.samples]:
+            return self.with_samples(samples).replace(answer=answer)
+        return self.replace(answer=answer, samples=samples)
+
+    def can_have(self, need: Need) -> bool:
+        """Whether all that `need` is built on is here."""
+        return all(map(self.has, _BUILT_ON.get(need, ())))
 
     def first_samples(self, count: int) -> "Evidence":
         """The record as it would be with only the first `count` samples. P(True) is kept."""
@@ -215,14 +276,17 @@ class Evidence(Record):
             samples=self.samples[:count],
             clusters=clusters,
             relations=self.relations and self.relations[:count],
+            sample_relations=_first_columns(self.sample_relations, count, rows=count),
             similarities=self.similarities and self.similarities[:count],
+            bert_scores=self.bert_scores and self.bert_scores[:count],
+            support=_first_columns(self.support, count),
         )
 
     def why_missing(self, need: Need) -> str:
         """The reason that `has(need)` is false."""
-        base = _BUILT_ON.get(need)
-        if base and not self.has(base):
-            return self.why_missing(base)
+        for base in _BUILT_ON.get(need, ()):
+            if not self.has(base):
+                return self.why_missing(base)
         return self.failures.get(need, f"there are no {need.replace('_', ' ')} for this row")
 
     @property

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from uqlm_like.errors import InputError
 from uqlm_like.row import Row
-from uqlm_like.scorers.base import LEADING_COLUMNS, TRAILING_COLUMNS
+from uqlm_like.scorers.base import columns_for
 from uqlm_like.storage import PathLike, read_versioned, replacing
 
 if TYPE_CHECKING:
@@ -138,8 +138,23 @@ class UQResult(Sequence[Row]):
         """One row a prompt: the answer, `confidence`, a column a scorer, the cost and any error."""
         import pandas as pd
 
-        columns = [*LEADING_COLUMNS, *self.scorers, *TRAILING_COLUMNS]
+        columns = columns_for(self.scorers, is_refined=any(row.refined for row in self.rows))
         return pd.DataFrame([row.to_dict() for row in self.rows], columns=columns)
+
+    def claims_df(self) -> "pd.DataFrame":
+        """One row a claim. `row` is its answer's place in `to_df()`."""
+        import pandas as pd
+
+        if not any(row.claims or row.error for row in self.rows) and self.rows:
+            raise InputError("These answers were not split into claims. Use LongTextUQ.")
+        records: list[dict[str, Any]] = [
+            {"row": place, "prompt": row.prompt, "claim": claim.text, **vars(claim), **claim.scores}
+            for place, row in enumerate(self.rows)
+            for claim in row.claims
+        ]
+        scores = dict.fromkeys(name for record in records for name in record["scores"])
+        columns = ["row", "prompt", "claim", "confidence", *scores, "start", "end", "removed"]
+        return pd.DataFrame(records, columns=columns).astype({"start": "Int64", "end": "Int64"})
 
     def save(self, path: PathLike) -> None:
         """Write everything, evidence included, as JSON Lines: a header, then a line a row."""

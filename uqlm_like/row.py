@@ -1,10 +1,13 @@
 """One prompt's outcome."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from uqlm_like.evidence import Evidence, Record
-from uqlm_like.scorers.base import LEADING_COLUMNS, TRAILING_COLUMNS
+from uqlm_like.scorers.base import LEADING_COLUMNS, REFINED_COLUMNS, TRAILING_COLUMNS
+from uqlm_like.scorers.claims import ScoredClaim
+from uqlm_like.scorers.refining import Refined
 from uqlm_like.scorers.semantic import EntropyForm
 
 
@@ -36,6 +39,9 @@ class Row(Record):
     evidence: Evidence
     semantic_entropy_form: EntropyForm | None = None
     """Whether likelihoods or counts weighed the clusters; None without clusters."""
+    claims: tuple[ScoredClaim, ...] = ()
+    """Empty unless the answer was scored claim by claim."""
+    refined: Refined | None = None
 
     @property
     def prompt(self) -> str:
@@ -45,6 +51,15 @@ class Row(Record):
     def response(self) -> str | None:
         """The greedy answer; None if its request failed."""
         return self.evidence.answer.text if self.evidence.answer else None
+
+    @property
+    def refined_response(self) -> str | None:
+        """The answer without its doubtful claims, where `LongTextUQ` was asked for that."""
+        return self.refined.text if self.refined else None
+
+    @property
+    def refined_confidence(self) -> float:
+        return self.refined.confidence if self.refined else math.nan
 
     @property
     def sampled_responses(self) -> list[str]:
@@ -103,6 +118,7 @@ class Row(Record):
             **{name: getattr(self, name) for name in LEADING_COLUMNS},
             **self.scores,
             **{name: getattr(self, name) for name in TRAILING_COLUMNS},
+            **{name: getattr(self, name) for name in (REFINED_COLUMNS if self.refined else ())},
         }
 
     def __eq__(self, other: object) -> bool:

@@ -1,6 +1,6 @@
 """The options of a quantifier that are plain data."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationError
 
@@ -9,6 +9,9 @@ from uqlm_like.evidence import Record
 
 DEFAULT_NLI_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_BERT_SCORE_MODEL = "FacebookAI/roberta-large"
+
+Granularity = Literal["sentence", "claim"]
 
 
 class Checked(Record):
@@ -48,6 +51,8 @@ class Settings(Checked):
     nli_model_name: str = Field(min_length=1)
     sentence_transformer: str = Field(min_length=1)
     p_true_examples: tuple[PTrueExample, ...]
+    bert_score_model: str = Field(default=DEFAULT_BERT_SCORE_MODEL, min_length=1)
+    granularity: Granularity = "sentence"
 
 
 class Limits(Checked):

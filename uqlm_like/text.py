@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from collections import Counter
 from decimal import Decimal
 
+# "t" is what is left of "isn't".
+NEGATIONS = {"cannot", "neither", "never", "no", "non", "none", "nor", "not", "t", "without"}
 # In "5 mW" and "5 MW", or "8 Mb" and "8 MB", case is the meaning.
 _UNIT = re.compile(r"((?<=\d) ?(?:[mM](?:Wh?|V|A|J|Hz|Pa|g|m)?|[KMGT]i?[bB](?:ps)?)\b)")
 _NUMBER = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?")
@@ -29,6 +32,12 @@ def words(text: str) -> list[str]:
     """Words, symbols and whole numbers with their signs; characters in unspaced scripts."""
     key = look_alike_key(text)
     return _WORD.findall(key) or key.split()
+
+
+def word_f1(first: str, second: str) -> float:
+    """The F1 score of two texts' words."""
+    ours, theirs = Counter(words(first)), Counter(words(second))
+    return 2 * (ours & theirs).total() / (ours.total() + theirs.total() or 1)
 
 
 def bare_number(text: str) -> Decimal | None:

@@ -15,7 +15,8 @@ _RESULT_TYPES = {
     **dict.fromkeys(("prompt", "response", "error", "majority_response"), pa.string()),
     **dict.fromkeys(("num_samples", "input_tokens", "output_tokens"), pa.int64()),
     **dict.fromkeys(("truncated", "greedy"), pa.bool_()),
-    "confidence": pa.float64(),
+    **dict.fromkeys(("confidence", "refined_confidence"), pa.float64()),
+    "refined_response": pa.string(),
     "sampled_responses": _TEXTS,
 }
 _EXACT_AS_FLOAT = 2**53

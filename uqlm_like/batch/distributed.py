@@ -17,7 +17,6 @@ from uqlm_like.llm.wrappers import routes_of
 from uqlm_like.quantifiers.base import Quantifier
 from uqlm_like.quantifiers.engine import Run
 from uqlm_like.row import Row
-from uqlm_like.scorers.base import LEADING_COLUMNS, TRAILING_COLUMNS
 
 if TYPE_CHECKING:
     from ray.data import Dataset
@@ -52,8 +51,8 @@ class BatchScorer:
         layout = Layout(self._prompt_column(batch.column_names), asks_model=True)
         prompts = batch[layout.prompt].to_pylist()
         results = [row.to_dict() for row in run_sync(self._rows(layout, prompts))]
-        names = [*LEADING_COLUMNS, *self.uq.scorers, *TRAILING_COLUMNS]
-        merge, types = Merge.of(batch.column_names, names, layout), result_types(self.uq.scorers)
+        merge = Merge.of(batch.column_names, self.uq.columns, layout)
+        types = result_types(self.uq.scorers)
         added = [column_of([row[name] for row in results], types[name]) for name in merge.added]
         return pa.table([*(batch[name] for name in merge.kept), *added], names=merge.columns)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from uqlm_like.collect.claims import stretches
 from uqlm_like.collect.generation import MOST_PROMPT_CHARACTERS
 from uqlm_like.evidence import Evidence, Need
 from uqlm_like.quantifiers.engine import Run
@@ -60,6 +61,10 @@ def _requests(run: Run, row: Evidence, samples_a_request: int) -> int:
     if is_judged and totals[-1] and (row.p_true is None or totals[-1] > had):
         is_sampled = not plan.white_box or run.endpoints[0].abilities.gives_logprobs is False
         requests += math.ceil(totals[-1] / samples_a_request) if is_sampled else 1
+    if not (row.answer and row.answer.is_blank):
+        requests += len(run.collector.yet_to_judge(row, plan))
+        if run.collector.splitter and row.claims is None:
+            requests += len(stretches(row.answer)) if row.answer else 1
     return requests
 
 

@@ -28,7 +28,6 @@ from uqlm_like.quantifiers.checkpoint import (
 from uqlm_like.quantifiers.engine import Run
 from uqlm_like.quantifiers.fingerprint import fingerprint, marked_digest
 from uqlm_like.quantifiers.progress import progress_bar
-from uqlm_like.scorers.base import LEADING_COLUMNS, TRAILING_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -87,8 +86,7 @@ class Job:
 
     @property
     def _merge(self) -> Merge:
-        results = [*LEADING_COLUMNS, *self.uq.scorers, *TRAILING_COLUMNS]
-        return Merge.of(self.source.table.columns, results, self.source.layout)
+        return Merge.of(self.source.table.columns, self.uq.columns, self.source.layout)
 
     def _start(self, to: Destination | None) -> Run:
         """The run, once all is checked that needs no checkpoint."""

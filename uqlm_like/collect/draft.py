@@ -27,6 +27,8 @@ class Plan:
     tops_up: bool = True
     """Whether a row that already has its answer gets the samples that it lacks."""
 
+    judges: tuple[str, ...] = ()
+    """The names of those whose verdicts are needed."""
     rule: str = ""
     """Says how adaptive sampling stops, for those who must notice a change."""
 

@@ -1,18 +1,16 @@
 """Comparing the meanings of one prompt's answers, with as few model calls as possible."""
 
-import re
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import Protocol, runtime_checkable
 
-from uqlm_like.evidence import DIFFERENT, SAME, Clusters, Generation, Relation
+from uqlm_like.collect.passages import LONGEST_READ_WHOLE, Passages, sentences
+from uqlm_like.collect.question import question_in
+from uqlm_like.evidence import DIFFERENT, SAME, Claim, Clusters, Generation, Relation, Table
 from uqlm_like.text import bare_number
 
-_LONGEST_QUESTION = 240
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[\u3002\uff1f])|\n")
-_QUESTION_LABEL = re.compile(
-    r"^(?:Q|Question|Problem|Input|User) ?\d*:", re.IGNORECASE | re.MULTILINE
-)
-_QUESTION_MARK = re.compile("[?\uff1f\u061f]")
+Pair = tuple[str, str]
+"""The identities of a premise and a hypothesis."""
 
 
 @runtime_checkable
@@ -24,35 +22,19 @@ class Comparer(Protocol):
         ...
 
 
-def question_in(prompt: str) -> str:
-    """The part of a prompt to put in front of the answers that are compared.
-
-    Context that both sides share drowns their difference and costs time, so a long prompt gives
-    only its question: one near its end, else one near its start, else its last words.
-    """
-    prompt = prompt.strip()
-    if len(prompt) <= _LONGEST_QUESTION:
-        return prompt
-    # In a few-shot prompt, only the last question is the one that was answered.
-    *examples, last = _QUESTION_LABEL.split(prompt)
-    if len(examples) > 1:
-        return question_in(last)
-    tail, head = prompt[-2 * _LONGEST_QUESTION :], prompt[:_LONGEST_QUESTION]
-    for sentence in [*reversed(_SENTENCE_END.split(tail)), *_SENTENCE_END.split(head)]:
-        if _QUESTION_MARK.search(sentence):
-            return sentence.strip()[-_LONGEST_QUESTION:]
-    ending = _SENTENCE_END.split(prompt[-_LONGEST_QUESTION:])
-    return " ".join([part for part in ending if part.strip()][-2:])
-
-
 class Meanings:
-    """The comparisons of one prompt. No pair is put to the comparer twice."""
+    """The comparisons of one prompt. No pair is put to the comparer twice.
 
-    def __init__(self, comparer: Comparer, prompt: str) -> None:
-        self._comparer = comparer
+    Unless the comparer `reads_whole` answers, a long one is entailed only if each of its
+    sentences is, by the passage of the other that bears on it.
+    """
+
+    def __init__(self, comparer: Comparer, prompt: str, *, reads_whole: bool = False) -> None:
+        self._comparer, self._reads_whole = comparer, reads_whole
         self._question = question_in(prompt)
         self._first_seen: dict[str, Generation] = {}
-        self._known: dict[tuple[str, str], Relation] = {}
+        self._indexed: dict[str, Passages] = {}
+        self._known: dict[Pair, Relation] = {}
 
     async def clusters(self, answer: Generation, samples: Sequence[Generation]) -> Clusters:
         """Each sample joins the first cluster whose founder it matches; so does the answer.
@@ -60,7 +42,7 @@ class Meanings:
         Going founder by founder gives the same clusters as going sample by sample, and lets
         each step's pairs share a batch.
         """
-        *sample_keys, answer_key = self._register([*samples, answer])
+        *sample_keys, answer_key = map(self._key, [*samples, answer])
         founders = set(sample_keys)
         unplaced = list(dict.fromkeys([*sample_keys, answer_key]))
         cluster_of: dict[str, int] = {}
@@ -75,21 +57,62 @@ class Meanings:
             of_answer=cluster_of.get(answer_key),
         )
 
-    async def relations(
-        self, answer: Generation, samples: Sequence[Generation]
-    ) -> tuple[tuple[Relation, Relation], ...]:
+    async def relations(self, answer: Generation, samples: Sequence[Generation]) -> Table:
         """For each sample: sample to answer, and answer to sample."""
-        *keys, answer_key = self._register([*samples, answer])
-        both_ways = await self._relate(
-            [pair for key in keys for pair in ((key, answer_key), (answer_key, key))]
-        )
-        return tuple(zip(both_ways[::2], both_ways[1::2], strict=True))
+        *keys, answer_key = map(self._key, [*samples, answer])
+        return await self._table([[(key, answer_key), (answer_key, key)] for key in keys])
 
-    def _register(self, generations: Sequence[Generation]) -> list[str]:
-        keys = [generation.identity for generation in generations]
-        for key, generation in zip(keys, generations, strict=True):
-            self._first_seen.setdefault(key, generation)
-        return keys
+    async def among(self, samples: Sequence[Generation]) -> Table:
+        """For each sample as premise, each sample as hypothesis."""
+        keys = list(map(self._key, samples))
+        return await self._table([[(premise, key) for key in keys] for premise in keys])
+
+    async def support(
+        self, answer: Generation, claims: Sequence[Claim], samples: Sequence[Generation]
+    ) -> Table:
+        """For each claim, how each sample bears on it."""
+        *keys, answer_key = map(self._key, [*samples, answer])
+
+        def pair(sample: str, claim: Claim) -> Pair:
+            if sample == answer_key or not self._are_prose(sample, answer_key):
+                return sample, answer_key
+            return self._against_passage(sample, claim.text)[1]
+
+        rows = [[pair(key, claim) for key in keys] for claim in claims]
+        await self._learn(itertools.chain(*rows))
+        return tuple(tuple(map(self._known.__getitem__, row)) for row in rows)
+
+    def _key(self, generation: Generation) -> str:
+        key = generation.identity
+        self._first_seen.setdefault(key, generation)
+        return key
+
+    def _text(self, key: str) -> str:
+        return self._first_seen[key].compared_text.strip()
+
+    def _passages(self, key: str) -> Passages:
+        if key not in self._indexed:
+            self._indexed[key] = Passages(sentences(self._text(key)))
+        return self._indexed[key]
+
+    def _against_passage(self, premise: str, statement: str) -> tuple[float, Pair]:
+        covered, passage = self._passages(premise).bearing_on(statement)
+        return covered, (self._key(Generation(text=passage)), self._key(Generation(text=statement)))
+
+    def _parts(self, pair: Pair) -> list[Pair]:
+        """The pairs that must all hold for this one to, with the least likely first."""
+        if self._reads_whole or max(map(len, pair)) <= LONGEST_READ_WHOLE or self._obvious(*pair):
+            return [pair]
+        statements = self._passages(pair[1]).sentences
+        return [
+            part for _, part in sorted(self._against_passage(pair[0], s.text) for s in statements)
+        ]
+
+    async def _table(self, rows: list[list[Pair]]) -> Table:
+        parts = {pair: self._parts(pair) for pair in dict.fromkeys(itertools.chain(*rows))}
+        await self._learn(itertools.chain(*parts.values()))
+        whole = {pair: _all_of([self._known[part] for part in own]) for pair, own in parts.items()}
+        return tuple(tuple(map(whole.__getitem__, row)) for row in rows)
 
     async def _matching(self, founder: str, others: list[str]) -> list[str]:
         # A short answer seldom entails a longer one, so that direction settles most pairs alone.
@@ -98,15 +121,18 @@ class Meanings:
             for key in others
         }
         for _direction in range(2):
-            relations = await self._relate(list(pairs.values()))
-            pairs = {
-                key: (second, first)
-                for (key, (first, second)), relation in zip(pairs.items(), relations, strict=True)
-                if relation.entails
-            }
+            parts = {key: self._parts(pair) for key, pair in pairs.items()}
+            for step in (slice(1), slice(1, None)):
+                await self._learn(part for own in parts.values() for part in own[step])
+                parts = {
+                    key: own
+                    for key, own in parts.items()
+                    if all(self._known[part].entails for part in own[step])
+                }
+            pairs = {key: (pairs[key][1], pairs[key][0]) for key in parts}
         return list(pairs)
 
-    async def _relate(self, pairs: list[tuple[str, str]]) -> list[Relation]:
+    async def _learn(self, pairs: Iterable[Pair]) -> None:
         unknown = []
         for pair in dict.fromkeys(pairs):
             if pair not in self._known:
@@ -118,19 +144,28 @@ class Meanings:
             texts = [(self._text(first), self._text(second)) for first, second in unknown]
             relations = await self._comparer.relate(self._question, texts)
             self._known.update(zip(unknown, relations, strict=True))
-        return [self._known[pair] for pair in pairs]
 
-    def _text(self, key: str) -> str:
-        return self._first_seen[key].compared_text.strip()
+    def _are_prose(self, *keys: str) -> bool:
+        return all(key and not self._first_seen[key].structured for key in keys)
 
     def _obvious(self, first: str, second: str) -> Relation | None:
         """The relation where no model is needed, or where an NLI model is known to slip."""
         if first == second:
             return SAME
         # Keys keep case only where it is the meaning.
-        if not first or not second or first.lower() == second.lower():
-            return DIFFERENT
-        if self._first_seen[first].structured or self._first_seen[second].structured:
+        if not self._are_prose(first, second) or first.lower() == second.lower():
             return DIFFERENT
         numbers = {bare_number(first), bare_number(second)}
         return DIFFERENT if None not in numbers and len(numbers) == 2 else None
+
+
+def _all_of(parts: Sequence[Relation]) -> Relation:
+    """A text is as entailed as its weakest sentence, and as contradicted as its worst."""
+    if len(parts) == 1:
+        return parts[0]
+    contradictions = [part.contradiction for part in parts if part.contradiction is not None]
+    return Relation(
+        entails=all(part.entails for part in parts),
+        entailment=min(part.entailment for part in parts),
+        contradiction=max(contradictions) if len(contradictions) == len(parts) else None,
+    )

@@ -5,15 +5,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
-from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
+from uqlm_like.collect.background import background_of, with_media_of
 from uqlm_like.collect.draft import Draft
 from uqlm_like.collect.quoting import quoted
 from uqlm_like.errors import RequestFailed, Unscorable
 from uqlm_like.evidence import Generation, Tokens
-from uqlm_like.llm.prompts import question_position
 from uqlm_like.llm.request import Ask
 from uqlm_like.settings import Settings
 
@@ -39,30 +38,18 @@ def _case(question: str, samples: Sequence[str], answer: str) -> str:
 
 
 def _prompt(draft: Draft, asked: list[BaseMessage], settings: Settings) -> list[BaseMessage]:
-    evidence, position = draft.evidence, question_position(asked)
-    context = [
-        f"{message.type}: {quoted(str(message.text))}"
-        for index, message in enumerate(asked)
-        if index != position and message.text and not message.response_metadata.get("is_example")
-    ]
+    evidence = draft.evidence
     samples = [sample.compared_text for sample in evidence.samples]
     turns = []
     for example in settings.p_true_examples:
         turns += [_case(example.question, example.samples, example.answer), str(example.correct)]
-    background = "\n".join(["The rest of the conversation:", *context, ""]) if context else ""
-    turns.append(background + _case(evidence.prompt, samples, evidence.response.compared_text))
+    case = _case(evidence.prompt, samples, evidence.response.compared_text)
+    turns.append(background_of(asked) + case)
     turns[0] = f"{_INSTRUCTION}\n\n{turns[0]}"
-    media = [
-        b
-        for m in asked
-        for b in m.content_blocks
-        if b["type"] in ("image", "audio", "video", "file")
-    ]
-    last: Any = [*media, {"type": "text", "text": turns[-1]}] if media else turns[-1]
     earlier = [
         (AIMessage if index % 2 else HumanMessage)(turn) for index, turn in enumerate(turns[:-1])
     ]
-    return [*earlier, HumanMessage(last)]
+    return [*earlier, with_media_of(asked, turns[-1])]
 
 
 def _label(token: str) -> bool | None:

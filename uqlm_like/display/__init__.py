@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,9 +19,10 @@ if TYPE_CHECKING:
 _ROWS_SHOWN = 20
 _TOKENS_SHOWN = 2000
 _ALTERNATIVES_SHOWN = 5
+_CLAIMS_SHOWN = 200
 
 
-class _Token(NamedTuple):
+class _Shaded(NamedTuple):
     text: str
     doubt: float
     tooltip: str
@@ -34,7 +36,7 @@ def _number(value: float) -> str:
     return "–" if math.isnan(value) else f"{value:.2f}" if abs(value) < 1e4 else f"{value:.1e}"
 
 
-def _tokens(answer: Generation) -> list[_Token]:
+def _tokens(answer: Generation) -> list[_Shaded]:
     """The answer token by token, each with its rivals."""
     tokens = answer.tokens
     if not tokens or len(tokens.texts) > _TOKENS_SHOWN:
@@ -44,8 +46,23 @@ def _tokens(answer: Generation) -> list[_Token]:
         rivals = tokens.alternatives[place][:_ALTERNATIVES_SHOWN] if tokens.alternatives else ()
         choices = [(text, logprob), *(rival for rival in rivals if rival[0] != text)]
         tooltip = "\n".join(f"{math.exp(value):.0%}  {token}" for token, value in choices)
-        shown.append(_Token(text, 1 - math.exp(logprob), tooltip))
+        shown.append(_Shaded(text, 1 - math.exp(logprob), tooltip))
     return shown
+
+
+def _sentences(row: Row) -> list[_Shaded]:
+    """The answer in stretches: each sentence with the doubt in its weakest claim, and the gaps."""
+    text, by_span = row.response or "", defaultdict(list)
+    for claim in row.claims[:_CLAIMS_SHOWN]:
+        if claim.start is not None and claim.end is not None and not math.isnan(claim.confidence):
+            by_span[claim.start, claim.end].append(claim)
+    shown, position = [], 0
+    for (start, end), claims in by_span.items():
+        tooltip = "\n".join(f"{claim.confidence:.2f}  {claim.text}" for claim in claims)
+        doubt = 1 - min(claim.confidence for claim in claims)
+        shown += [_Shaded(text[position:start], 0, ""), _Shaded(text[start:end], doubt, tooltip)]
+        position = end
+    return shown and [*shown, _Shaded(_shortened(text[position:], 2000), 0, "")]
 
 
 @functools.cache
@@ -57,7 +74,12 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"shortened": _shortened, "number": _number, "tokens": _tokens}
+    environment.filters |= {
+        "shortened": _shortened,
+        "number": _number,
+        "tokens": _tokens,
+        "sentences": _sentences,
+    }
     return environment.get_template("rows.html")
 
 

@@ -16,6 +16,7 @@ from uqlm_like.evidence import Need
 from uqlm_like.learn.features import COMBINATIONS, features_of, get_feature
 from uqlm_like.learn.labels import as_labels
 from uqlm_like.llm.prompts import in_order
+from uqlm_like.quantifiers.provenance import Provenance
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
 from uqlm_like.scorers import Scorer, get_scorer
@@ -146,13 +147,16 @@ def _scorers(
     """By name; None stands for the result's confidence."""
     normalize = result.metadata.get("settings", {}).get("length_normalize", True)
     probe = ["p_ik"] * any(row.evidence.has(Need.HIDDEN_STATE) for row in result)
+    origin = Provenance.of(result)
+    own = origin.own_scorers() if origin else {}
     chosen: dict[str, Scorer | None] = {}
     for name in ["confidence", *result.scorers, *probe] if asked is None else _listed(asked):
         if name == "confidence":
             chosen[name] = None
             continue
         try:
-            [scorer] = choose_scorers([_feature(name)], length_normalize=normalize)
+            known = own[name] if isinstance(name, str) and name in own else _feature(name)
+            [scorer] = choose_scorers([known], length_normalize=normalize)
             chosen[scorer.name] = scorer
         except InputError:
             if name not in result.scorers:

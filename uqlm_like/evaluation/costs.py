@@ -5,9 +5,15 @@ from collections.abc import Sequence, Set
 from statistics import fmean
 from typing import NamedTuple
 
-from uqlm_like.evidence import Evidence, Need
+from uqlm_like.evidence import EMBEDDING_NEEDS, NLI_NEEDS, Evidence, Need
+from uqlm_like.scorers import Scorer
+from uqlm_like.scorers.base import needs_of
+from uqlm_like.scorers.judges import judges_of
 
-_COMPARISONS = {Need.CLUSTERS, Need.RELATIONS}
+
+def bought_by(scorers: Sequence[Scorer]) -> set[str]:
+    """The needs of these scorers, and the names of their judges."""
+    return {*needs_of(scorers), *judges_of(scorers)}
 
 
 class Cost(NamedTuple):
@@ -26,7 +32,7 @@ class Cost(NamedTuple):
         return self.input_tokens + self.output_tokens
 
 
-def cost_of(rows: Sequence[tuple[Evidence, Set[Need]]]) -> Cost:
+def cost_of(rows: Sequence[tuple[Evidence, Set[str]]]) -> Cost:
     """The mean cost of meeting each row's needs."""
     generations, bills, local = [], [], set()
     for evidence, needs in rows:
@@ -36,13 +42,16 @@ def cost_of(rows: Sequence[tuple[Evidence, Set[Need]]]) -> Cost:
             made["sample"] = len(evidence.samples)
         if Need.P_TRUE in needs:
             made["p_true"] = 1
-        if needs & _COMPARISONS and "entailment" in spent:
+        if needs & NLI_NEEDS and "entailment" in spent:
             made["entailment"] = spent["entailment"][0]
+        if Need.CLAIMS in needs and "claims" in spent:
+            made["claims"] = spent["claims"][0]
+        made |= {judge: 1 for judge in evidence.verdicts or () if judge in needs}
         generations.append(sum(made.values()))
         if made.keys() <= spent.keys():
             bills.append([sum(part) for part in zip(*map(spent.__getitem__, made), strict=True)])
-        local |= {"NLI"} if needs & _COMPARISONS else set()
-        local |= {"embeddings"} if Need.SIMILARITIES in needs else set()
+        local |= {"NLI"} if needs & NLI_NEEDS else set()
+        local |= {"embeddings"} if needs & EMBEDDING_NEEDS else set()
     if any("entailment" in evidence.usage.by_purpose for evidence, _ in rows):
         local.discard("NLI")
     requests, read, written = map(fmean, zip(*bills or [[math.nan] * 3], strict=True))

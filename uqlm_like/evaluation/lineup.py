@@ -15,6 +15,7 @@ from uqlm_like.learn.features import COMBINATIONS, GROUPS, features_of
 from uqlm_like.quantifiers.base import ChatModel, Quantifier
 from uqlm_like.result import UQResult
 from uqlm_like.scorers import Scorer, all_scorers, get_scorer
+from uqlm_like.scorers.base import needs_of
 
 PAPER_SCORERS = (
     "perplexity",
@@ -58,7 +59,7 @@ class Lineup:
 
     @property
     def needs(self) -> frozenset[Need]:
-        return frozenset[Need]().union(*(part.needs for part in self.parts()))
+        return needs_of(self.parts())
 
     def evaluate(self, result: UQResult, correct: Iterable[Any], seed: int = 0) -> Evaluation:
         combinations = self.combinations if self.is_strict else usual_combinations(result)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uqlm_like.errors import InputError, Unscorable, describe
+from uqlm_like.evaluation.costs import bought_by
 from uqlm_like.evidence import Evidence, Need
 from uqlm_like.learn.fitted import FittedCombiner
 from uqlm_like.learn.fitting import fit_ensemble, prompt_groups
@@ -35,7 +36,7 @@ class Cell(NamedTuple):
     raw: float
     confidence: float
     """The score mapped to [0, 1]."""
-    needs: Set[Need]
+    needs: Set[str]
     why: str | None = None
     """Why `raw` is NaN."""
 
@@ -69,8 +70,9 @@ def _check_needs(scorers: Sequence[Scorer], evidence: Sequence[Evidence]) -> Non
 def of_confidence(rows: Sequence[Row]) -> Method:
     """The result's own `confidence`, charged with all the evidence that was collected."""
     cells = [
-        Cell(row.confidence, row.confidence, set(filter(row.evidence.has, Need)), row.error)
+        Cell(row.confidence, row.confidence, {*filter(e.has, Need), *(e.verdicts or ())}, row.error)
         for row in rows
+        for e in [row.evidence]
     ]
     return Method("confidence", cells)
 
@@ -78,15 +80,17 @@ def of_confidence(rows: Sequence[Row]) -> Method:
 def of_scorer(scorer: Scorer, rows: Sequence[Row]) -> Method:
     """The scorer's column, worked out from the evidence where a row has none."""
 
+    needs = bought_by([scorer])
+
     def cell(row: Row) -> Cell:
         raw, confidence = row.scores.get(scorer.name, math.nan), math.nan
         try:
             raw = scorer(row.evidence) if math.isnan(raw) else raw
         except Exception as error:  # a user's scorer may raise anything
-            return Cell(math.nan, math.nan, scorer.needs, describe(error))
+            return Cell(math.nan, math.nan, needs, describe(error))
         with contextlib.suppress(Exception):  # it may have no map to [0, 1]
             confidence = scorer.confidence(raw, row.evidence)
-        return Cell(raw, confidence, scorer.needs)
+        return Cell(raw, confidence, needs)
 
     _check_needs([scorer], [row.evidence for row in rows])
     return Method(scorer.name, list(map(cell, rows)), scorer.higher_is_surer)
@@ -116,7 +120,7 @@ def cross_fitted(
             )
             combiner = FittedCombiner(fit, candidates)
             scoring = Scoring(combiner.inputs, combiner)
-            needs = frozenset[Need]().union(*(feature.needs for feature in combiner.inputs))
+            needs = bought_by(combiner.inputs)
             selected.update(feature.name for feature in combiner.inputs)
             for index in held.tolist():
                 _, confidence, error = scoring(evidence[index])

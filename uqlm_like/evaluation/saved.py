@@ -6,13 +6,13 @@ from dataclasses import replace
 from uqlm_like.errors import InputError
 from uqlm_like.evaluation.lineup import Lineup
 from uqlm_like.evaluation.questions import Question
-from uqlm_like.evidence import Need
+from uqlm_like.evidence import EMBEDDING_NEEDS, NLI_NEEDS, Need
 from uqlm_like.quantifiers.base import Quantifier
 from uqlm_like.result import UQResult
 from uqlm_like.scorers import all_scorers
 from uqlm_like.text import look_alike_key
 
-_WORKED_OUT_LOCALLY = {Need.CLUSTERS, Need.RELATIONS, Need.SIMILARITIES}
+_WORKED_OUT_LOCALLY = NLI_NEEDS | EMBEDDING_NEEDS | {Need.CLAIMS}
 
 
 def questions_of(result: UQResult, questions: Sequence[Question]) -> list[Question]:

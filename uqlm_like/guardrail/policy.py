@@ -49,6 +49,11 @@ class Policy(BaseModel):
             Goal.of(sampling.num_responses, threshold)  # raises for a certificate it would break
         if self.on_reject != "fallback" and self.fallback != ABSTENTION:
             raise InputError(f"`fallback` is never used with on_reject={self.on_reject!r}.")
+        if isinstance(threshold, Certificate) and "refined_response" in self.uq.columns:
+            raise InputError(
+                "A certificate is about whole answers, and promises nothing about refined ones. "
+                "Give `threshold` as a number, or leave out `response_refinement`."
+            )
         if cutoff(threshold) == math.inf:
             warnings.warn("No threshold was certified, so no answer will pass.", stacklevel=3)
 

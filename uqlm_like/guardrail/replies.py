@@ -13,14 +13,20 @@ from uqlm_like.guardrail.verdict import Verdict
 def own_answer(verdict: Verdict) -> AIMessage:
     """The model's answer, passed or only annotated."""
     otherwise = "undecided" if verdict.threshold is None else "flagged"
-    return _reported(verdict.message, verdict.report("accepted" if verdict.accepted else otherwise))
+    message = verdict.message
+    if verdict.is_refined:
+        message = _anew(verdict, verdict.row.refined_response or "")
+    return _reported(message, verdict.report("accepted" if verdict.accepted else otherwise))
 
 
 def abstention(verdict: Verdict, text: str) -> AIMessage:
-    """A new message, since many fields of the rejected one repeat its answer."""
+    return _reported(_anew(verdict, text), verdict.report("abstained"))
+
+
+def _anew(verdict: Verdict, text: str) -> AIMessage:
+    """A new message, since many fields of the model's own repeat its answer."""
     model = verdict.message.response_metadata.get("model_name") or verdict.row.evidence.model
-    message = AIMessage(text, response_metadata={"model_name": model, "finish_reason": "stop"})
-    return _reported(message, verdict.report("abstained"))
+    return AIMessage(text, response_metadata={"model_name": model, "finish_reason": "stop"})
 
 
 def replacement(verdict: Verdict, output: object) -> AIMessage:

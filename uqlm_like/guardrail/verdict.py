@@ -22,7 +22,8 @@ from uqlm_like.row import Row
 
 _log = logging.getLogger("uqlm_like.guardrail")
 # What follows an exception's name may quote the answer, as in "ValueError: bad number 'Paris'".
-_EXCEPTION_TEXT = re.compile(r"\b([A-Z]\w*): .*")
+# So may a judge's reply that could not be read.
+_EXCEPTION_TEXT = re.compile(r"\b([A-Z]\w*|verdict|claims): .*")
 _BULKY = ("logprobs", "hidden_state")
 
 
@@ -49,20 +50,42 @@ class Verdict:
     threshold: float | None
 
     @property
+    def is_refined(self) -> bool:
+        """Whether the answer to hand on is what is left once doubtful claims are removed."""
+        return bool(self.row.refined_response) and any(claim.removed for claim in self.row.claims)
+
+    @property
+    def confidence(self) -> float:
+        """Of the answer to hand on."""
+        is_scored = not math.isnan(self.row.confidence)
+        return self.row.refined_confidence if self.is_refined and is_scored else self.row.confidence
+
+    @property
     def accepted(self) -> bool:
-        return self.threshold is not None and self.row.confidence >= self.threshold
+        is_anything_left = self.row.refined_response != ""
+        return self.threshold is not None and is_anything_left and self.confidence >= self.threshold
 
     def report(self, decision: str) -> dict[str, Any]:
         """Strict JSON, without a word of the answer or the samples."""
+        claims = [
+            {
+                "start": c.start,
+                "end": c.end,
+                "confidence": _finite(c.confidence),
+                "removed": c.removed,
+            }
+            for c in self.row.claims
+        ]
         return {
             "decision": decision,
-            "confidence": _finite(self.row.confidence),
+            "confidence": _finite(self.confidence),
             "threshold": _finite(self.threshold),
             "scores": {name: _finite(score) for name, score in self.row.scores.items()},
             "num_samples": self.row.num_samples,
             "greedy": self.row.greedy,
             "truncated": self.row.truncated,
             "error": self.row.error and _EXCEPTION_TEXT.sub(r"\1", self.row.error),
+            **({"claims": claims, "refined": self.is_refined} if claims else {}),
         }
 
     def rejection(self) -> LowConfidenceError:
@@ -76,6 +99,8 @@ def explain(report: Mapping[str, Any]) -> str:
         return f"The answer could not be scored: {report['error']}."
     if threshold is None:
         return "No threshold was certified, so no answer passes."
+    if confidence >= threshold:
+        return "Every claim of the answer is doubtful."
     return f"The answer's confidence, {confidence:.3f}, is below the threshold, {threshold:.3f}."
 
 

@@ -32,12 +32,12 @@ def _cache_name(model: Any) -> str:
     return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
 
 
-class _RoomyLayer(DynamicLayer):
+class _RoomyLayer(DynamicLayer):  # type: ignore[misc]
     """One layer's keys and values with room to grow, as copying them at each step is slow."""
 
     _room: Tensor | None = None
 
-    def update(self, keys: Tensor, values: Tensor, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def update(self, keys: Tensor, values: Tensor, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:
         used = self.get_seq_length()
         size = used + keys.shape[-2]
         if self._room is None or size > self._room.shape[-2]:

@@ -12,7 +12,7 @@ from uqlm_like.local.worker import model_thread
 
 if TYPE_CHECKING:
     from uqlm_like.local.decoder import Decoder
-    from uqlm_like.local.embeddings import Embedder
+    from uqlm_like.local.embeddings import BertScorer, Embedder
     from uqlm_like.local.nli import NLIModel
 
 _MODELS_KEPT = 6
@@ -56,4 +56,9 @@ async def load_nli(name: str, device: str | None, dtype: str | None = None) -> "
 
 async def load_embedder(name: str, device: str | None) -> "Embedder":
     model: Embedder = await asyncio.wrap_future(_load("embeddings", "Embedder", name, device))
+    return model
+
+
+async def load_bert_scorer(name: str, device: str | None) -> "BertScorer":
+    model: BertScorer = await asyncio.wrap_future(_load("embeddings", "BertScorer", name, device))
     return model

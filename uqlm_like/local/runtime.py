@@ -35,7 +35,7 @@ def pick_dtype(dtype: str | None, device: torch.device, *, half_on_cuda: bool) -
 
 
 def load_checkpoint(
-    auto_class: Any, name: str, device: torch.device, dtype: torch.dtype
+    auto_class: Any, name: str, device: torch.device, dtype: torch.dtype, **config: Any
 ) -> tuple[Any, Any]:
     """The model, ready for inference, and its tokenizer."""
     logging: Any = transformers.utils.logging
@@ -46,7 +46,7 @@ def load_checkpoint(
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         model, report = auto_class.from_pretrained(
-            name, dtype=dtype, trust_remote_code=False, output_loading_info=True
+            name, dtype=dtype, trust_remote_code=False, output_loading_info=True, **config
         )
     finally:
         logging.set_verbosity(verbosity)

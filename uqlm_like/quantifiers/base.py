@@ -12,18 +12,20 @@ from uqlm_like.collect.draft import Plan
 from uqlm_like.collect.meaning import Comparer
 from uqlm_like.concurrency import sync_form
 from uqlm_like.errors import InputError
-from uqlm_like.evidence import WHITE_BOX_NEEDS, Evidence
+from uqlm_like.evidence import WHITE_BOX_NEEDS, Evidence, Need
 from uqlm_like.learn.posterior import Posterior
 from uqlm_like.learn.stopping import Adaptive, Goal, Rule
 from uqlm_like.learn.thresholds import Certificate, Sampling
 from uqlm_like.llm.answers import Postprocessor
-from uqlm_like.llm.client import Client
+from uqlm_like.llm.client import Client, Endpoint
 from uqlm_like.llm.prompts import Prompt
 from uqlm_like.llm.wrappers import check_is_chat_model
 from uqlm_like.quantifiers import inputs
 from uqlm_like.quantifiers.engine import Run
+from uqlm_like.quantifiers.members import Member, scorers_of, seat_of
 from uqlm_like.quantifiers.planning import (
     MOST_SAMPLES,
+    check_askable,
     check_given,
     plan_for,
     sampling_for,
@@ -34,11 +36,15 @@ from uqlm_like.quantifiers.provenance import Provenance
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
 from uqlm_like.scorers import Scorer
-from uqlm_like.scorers.scoring import Scoring, WeightedMean, choose_scorers
+from uqlm_like.scorers.base import columns_for, needs_of
+from uqlm_like.scorers.judges import judges_of
+from uqlm_like.scorers.scoring import Scoring, WeightedMean
 from uqlm_like.scorers.semantic import in_form
 from uqlm_like.settings import (
+    DEFAULT_BERT_SCORE_MODEL,
     DEFAULT_EMBEDDING_MODEL,
     DEFAULT_NLI_MODEL,
+    Granularity,
     Limits,
     PTrueExample,
     Settings,
@@ -57,7 +63,7 @@ class Quantifier:
 
     Args:
         llm: Any LangChain chat model. It is never changed. `score` needs none.
-        scorers: Names or `Scorer`s; each becomes a column.
+        scorers: Names, `Scorer`s, judges or panels; each becomes a column.
         system_prompt: Goes before every prompt.
         sampling_temperature: Of the samples. The answer itself is greedy.
         postprocessor: Maps an answer to the text that is compared, such as its last line.
@@ -66,6 +72,9 @@ class Quantifier:
         nli_model_name: The checkpoint that compares meanings, by name or folder.
         nli: A chat model or a `Comparer` to use in place of that checkpoint.
         sentence_transformer: The checkpoint for `cosine_sim`.
+        bert_score_model: The checkpoint for `bert_score`.
+        granularity: Whether claims are an answer's sentences, or the facts that an LLM lists.
+        claim_decomposition_llm: The model that lists them. By default `llm`.
         p_true_examples: Labelled cases to show the model for `p_true`.
         device: Where the NLI and embedding models run. By default CUDA, else MPS, else the CPU.
         max_concurrency: Requests in flight, among all callers of this object.
@@ -83,7 +92,7 @@ class Quantifier:
     def __init__(
         self,
         llm: ChatModel | None = None,
-        scorers: Iterable[str | Scorer] | None = None,
+        scorers: Iterable[Member] | None = None,
         *,
         system_prompt: str | None = None,
         sampling_temperature: float = 1.0,
@@ -93,18 +102,24 @@ class Quantifier:
         nli_model_name: str = DEFAULT_NLI_MODEL,
         nli: ChatModel | Comparer | None = None,
         sentence_transformer: str = DEFAULT_EMBEDDING_MODEL,
+        bert_score_model: str = DEFAULT_BERT_SCORE_MODEL,
+        granularity: Granularity = "sentence",
+        claim_decomposition_llm: ChatModel | None = None,
         p_true_examples: Iterable[PTrueExample | Mapping[str, Any]] = (),
         device: str | None = None,
         max_concurrency: int = 32,
         max_calls_per_min: float | None = None,
         timeout: float | None = 300.0,
     ) -> None:
-        for model in (llm, None if isinstance(nli, Comparer) else nli):
+        for model in (llm, claim_decomposition_llm, None if isinstance(nli, Comparer) else nli):
             if model is not None:
                 check_is_chat_model(model)
         if postprocessor is not None and not callable(postprocessor):
             raise InputError("`postprocessor` must be a function from a string to a string.")
         self.llm, self.nli, self.postprocessor = llm, nli, postprocessor
+        if claim_decomposition_llm is not None and granularity == "sentence":
+            raise InputError('`claim_decomposition_llm` is used only with granularity="claim".')
+        self.claim_decomposition_llm = claim_decomposition_llm
         self.device = None if device is None else str(device)
         self.settings = Settings.checked(
             system_prompt=system_prompt,
@@ -114,6 +129,8 @@ class Quantifier:
             nli_model_name=str(nli_model_name or DEFAULT_NLI_MODEL),
             sentence_transformer=str(sentence_transformer),
             p_true_examples=tuple(p_true_examples),
+            bert_score_model=str(bert_score_model),
+            granularity=granularity,
         )
         self.client = Client(
             Limits.checked(
@@ -123,7 +140,7 @@ class Quantifier:
             )
         )
         names = self.default_scorers if scorers is None else scorers
-        chosen = choose_scorers(names, length_normalize=length_normalize)
+        chosen = scorers_of(names, length_normalize=length_normalize)
         if not self.white_box and (unfit := [s.name for s in chosen if s.needs & WHITE_BOX_NEEDS]):
             raise InputError(
                 f"{type(self).__name__} never asks for logprobs, and {', '.join(unfit)} cannot do "
@@ -141,6 +158,14 @@ class Quantifier:
     def scorers(self) -> list[str]:
         """The names of the score columns."""
         return [scorer.name for scorer in self.scoring.scorers]
+
+    @property
+    def columns(self) -> list[str]:
+        """All the columns of a result's `to_df()`."""
+        by_claim = self.scoring.by_claim
+        return columns_for(
+            self.scorers, is_refined=bool(by_claim and by_claim.threshold is not None)
+        )
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(scorers={self.scorers})"
@@ -326,6 +351,7 @@ class Quantifier:
         plan = replace(self.plan(count), generates=False, tops_up=draws)
         check_given(self.scoring.scorers, evidence, can_ask=can_ask, draws=draws)
         run = self._run(plan, self.llm if can_ask else None, config, None)
+        check_askable(run, evidence)
         if origin:
             settings = origin.carried_over(self.settings, evidence)
             run = replace(
@@ -334,6 +360,10 @@ class Quantifier:
         if forecast and not draws:
             return self._in_rounds(run, replace(Goal.behind(forecast), ceiling=plan.num_samples))
         return run
+
+    def _in_use(self) -> Iterable[Scorer]:
+        """All the scorers that any run may call."""
+        return self.scoring.scorers
 
     def _rule(self, goal: Goal) -> Rule:
         mean = self.scoring.combiner
@@ -345,8 +375,8 @@ class Quantifier:
         if not run.plan.num_samples:
             return run
         rule = self._rule(goal)
-        needs = run.plan.needs.union(*(scorer.needs for scorer in rule.scorers))
-        plan = replace(run.plan, needs=needs, rule=repr(rule.goal))
+        needs, judges = run.plan.needs | needs_of(rule.scorers), tuple(judges_of(rule.scorers))
+        plan = replace(run.plan, needs=needs, judges=judges, rule=repr(rule.goal))
         return replace(run, plan=plan, adaptive=Adaptive(rule))
 
     def _run(
@@ -357,13 +387,22 @@ class Quantifier:
         options: Mapping[str, Any] | None,
     ) -> Run:
         endpoints = [] if llm is None else self.client.endpoints(llm, config, options)
-        judge = self.nli
-        nli = (
-            judge
-            if judge is None or isinstance(judge, Comparer)
-            else self.client.endpoints(judge, config)[0].for_plain_text()
-        )
-        collector = Collector(self.settings, self.device, self.postprocessor, nli)
+
+        def helper(model: ChatModel | None) -> Endpoint | None:
+            if model is None:
+                return None
+            return self.client.endpoints(model, config)[0].for_plain_text()
+
+        nli = self.nli if isinstance(self.nli, Comparer) else helper(self.nli)
+        answerer = endpoints[0].for_plain_text() if endpoints else None
+        splitter = None
+        if self.settings.granularity == "claim" and Need.CLAIMS in plan.needs:
+            splitter = helper(self.claim_decomposition_llm) or answerer or helper(self.llm)
+        seats = {
+            name: seat_of(judge, helper(judge.llm), answerer)
+            for name, judge in judges_of(self._in_use()).items()
+        }
+        collector = Collector(self.settings, self.device, self.postprocessor, nli, splitter, seats)
         return Run(collector, endpoints, plan, self.scoring, self.client.limits.max_concurrency)
 
     async def _finish(

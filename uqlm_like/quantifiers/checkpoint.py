@@ -108,10 +108,7 @@ def _fit_to_carry_on(evidence: Evidence, run: Run) -> Evidence:
         except Unscorable:
             return generation.replace(processed=None)  # the run meets this again, and records it
 
-    answer, samples = evidence.answer and anew(evidence.answer), tuple(map(anew, evidence.samples))
-    if (answer, samples) == (evidence.answer, evidence.samples):
-        return evidence
-    return evidence.with_samples(samples).replace(answer=answer)
+    return evidence.reworded(anew)
 
 
 async def resumed_rows(

@@ -20,14 +20,17 @@ from uqlm_like.learn.stopping import Adaptive
 from uqlm_like.learn.thresholds import Sampling
 from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.prompts import open_evidence
-from uqlm_like.quantifiers.provenance import Provenance, name_of
+from uqlm_like.quantifiers.provenance import Provenance, name_of, saved_panels
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
+from uqlm_like.scorers.claims import ClaimScoring
+from uqlm_like.scorers.refining import refine
 from uqlm_like.scorers.scoring import Scoring
 
 # Enough rows in hand to fill the batches of local models.
 _FEWEST_ROWS_IN_HAND = 64
 _LONGEST_WAIT_FOR_FIRST_ROW = 15.0
+_BY_CLAIM = ClaimScoring()
 
 
 class Outcome(NamedTuple):
@@ -104,7 +107,7 @@ class Run:
 
     def result(self, rows: Iterable[Row]) -> UQResult:
         """These rows in the order of their prompts, with how they were collected."""
-        collector, combiner = self.collector, self.scoring.combiner
+        collector, scoring = self.collector, self.scoring
         fixed = Sampling(num_responses=self.plan.num_samples)
         # Rows keep what an earlier postprocessor or comparer made of them, unless one is given.
         earlier = dict(self.continues or ())
@@ -114,7 +117,9 @@ class Run:
             nli=name_of(collector.nli) or earlier.get("nli"),
             sampling=self.adaptive.rule.goal.sampling if self.adaptive else fixed,
             white_box=self.plan.white_box,
-            confidence=combiner.description,
+            confidence=scoring.description,
+            panels=earlier.get("panels", {}) | saved_panels(scoring.scorers),
+            by_claim=scoring.by_claim,
         )
         ordered = sorted(rows, key=lambda row: row.index)
         columns = () if ordered else [scorer.name for scorer in self.scoring.scorers]
@@ -131,6 +136,8 @@ class Run:
 
     def _row(self, index: int, evidence: Evidence) -> Row:
         scores, confidence, error = (self.adaptive or self.scoring)(evidence)
+        by_claim = self.scoring.by_claim or _BY_CLAIM
+        claims, refines = by_claim.claims(evidence), by_claim.threshold is not None
         return Row(
             index=index,
             confidence=confidence,
@@ -138,4 +145,6 @@ class Run:
             error=error,
             evidence=evidence,
             semantic_entropy_form=self.scoring.entropy_form(evidence),
+            claims=claims,
+            refined=refine(evidence, claims, by_claim.aggregation) if refines else None,
         )

@@ -24,12 +24,14 @@ from uqlm_like.learn.thresholds import Sampling, certify_threshold, check_promis
 from uqlm_like.llm.prompts import Prompt
 from uqlm_like.quantifiers import inputs
 from uqlm_like.quantifiers.base import ChatModel, Quantifier
-from uqlm_like.quantifiers.ensemble_file import EnsembleFile
+from uqlm_like.quantifiers.ensemble_file import CODE_PARTS, EnsembleFile
+from uqlm_like.quantifiers.members import Member, scorers_of
 from uqlm_like.quantifiers.presets import BlackBoxUQ
-from uqlm_like.quantifiers.provenance import Provenance, name_of
+from uqlm_like.quantifiers.provenance import Provenance, name_of, saved_panels
 from uqlm_like.result import UQResult
 from uqlm_like.scorers import Scorer, all_scorers
-from uqlm_like.scorers.scoring import Scoring, WeightedMean, choose_scorers
+from uqlm_like.scorers.base import needs_of
+from uqlm_like.scorers.scoring import Scoring, WeightedMean
 from uqlm_like.storage import PathLike
 
 if TYPE_CHECKING:
@@ -54,7 +56,7 @@ class EnsembleUQ(Quantifier):
     def __init__(
         self,
         llm: ChatModel | None = None,
-        scorers: Iterable[str | Scorer] | None = None,
+        scorers: Iterable[Member] | None = None,
         *,
         weights: Iterable[float] | Mapping[str, float] | None = None,
         features: str | None = None,
@@ -65,13 +67,13 @@ class EnsembleUQ(Quantifier):
         self._given: list[Scorer] = []
         if scorers is not None or features is None:
             names = self.default_scorers if scorers is None else scorers
-            self._given = choose_scorers(names, length_normalize=self.settings.length_normalize)
+            self._given = scorers_of(names, length_normalize=self.settings.length_normalize)
         added = features_of(features) if features is not None else []
         self._candidates = list({s.name: s for s in [*self._given, *added]}.values())
         # Until it is fitted, its columns are the scorers that have a meaning on their own.
         public = [s for s in self._candidates if s in self._given or s.name in all_scorers()]
         columns = [scorer for scorer in public if scorer.name != "p_ik"] or public
-        needs = frozenset[Need]().union(*(scorer.needs for scorer in self._candidates))
+        needs = needs_of(self._candidates)
         self.scoring = self._unfitted = Scoring(columns, WeightedMean.of(columns, weights), needs)
         self.fitted: Fit | None = None
         """What `fit` learned."""
@@ -101,6 +103,9 @@ class EnsembleUQ(Quantifier):
             combiner = FittedCombiner(fit, self._candidates)
             self.scoring = Scoring(combiner.inputs, combiner)
             self.sampling = Sampling(num_responses=fit.num_samples, adaptive=fit.budget is not None)
+
+    def _in_use(self) -> Iterable[Scorer]:
+        return self._candidates
 
     def _rule(self, goal: Goal) -> Rule:
         combiner = self.scoring.combiner
@@ -139,9 +144,7 @@ class EnsembleUQ(Quantifier):
             raise InputError(f"`fit` takes a UQResult, not {type(result).__name__}.")
         labels = as_labels(correct, len(result))
         if origin := Provenance.of(result):
-            origin.check_fits(
-                self._unfitted.also_needs, self.settings, self.postprocessor, self.nli
-            )
+            origin.check_fits(self._candidates, self.settings, self.postprocessor, self.nli)
         evidence = [row.evidence for row in result]
         everything = list(range(len(labels)))
         train, held = (everything, []) if max_error is None else halves(evidence, seed)
@@ -263,35 +266,38 @@ class EnsembleUQ(Quantifier):
             weights=None if self.fitted else self.weights,
             postprocessor=name_of(self.postprocessor),
             nli=name_of(self.nli),
+            claim_decomposition_llm=name_of(self.claim_decomposition_llm),
+            panels=saved_panels(self._given),
             threshold=self.threshold,
             fit=self.fitted,
         ).write(path)
 
     @classmethod
-    def load(cls, path: PathLike, llm: ChatModel | None = None, **options: Any) -> Self:
-        """Read what `save` wrote. Pass `postprocessor` and `nli` again if they were used.
+    def load(
+        cls,
+        path: PathLike,
+        llm: ChatModel | None = None,
+        *,
+        judges: Iterable[ChatModel] = (),
+        **options: Any,
+    ) -> Self:
+        """Read what `save` wrote. A model or a setting that differs from the saved one warns.
 
-        A model or a setting that differs from the saved one gives a warning.
+        Pass `postprocessor`, `nli` and `claim_decomposition_llm` again if they were used, and as
+        `judges` the chat models that judged, in their order.
         """
         saved = EnsembleFile.read(path)
-        for name, used in (("postprocessor", saved.postprocessor), ("nli", saved.nli)):
-            if used and options.get(name) is None:
-                raise InputError(f"{path} was saved with {name}={used}. Pass it to `load` again.")
+        for part in CODE_PARTS:
+            if (used := getattr(saved, part)) and options.get(part) is None:
+                raise InputError(f"{path} was saved with {part}={used}. Pass it to `load` again.")
+        models = saved.judges_models(judges)
         settings = dict(saved.settings) | options
         ensemble = cls(
-            llm, saved.scorers, weights=saved.weights, features=saved.features, **settings
+            llm, saved.members(models), weights=saved.weights, features=saved.features, **settings
         )
         ensemble._use(saved.fit)
         ensemble.threshold = saved.threshold
-        changed = [
-            name for name, value in ensemble.settings if value != getattr(saved.settings, name)
-        ]
-        for name, used in (("postprocessor", saved.postprocessor), ("nli", saved.nli)):
-            changed += [name] * (name_of(options.get(name)) != used)
-        differences = [f"`{name}` differs from the saved one" for name in changed]
-        fitted_on, given = saved.fit and saved.fit.model, name_of(llm)
-        if fitted_on and given and given != fitted_on:
-            differences.append(f"it was fitted on the model {fitted_on!r}, not {given!r}")
+        differences = saved.differences(ensemble, models)
         if differences and (saved.fit or saved.threshold is not None):
             warnings.warn(
                 f"The probabilities and the threshold in {path} may not hold: "

@@ -1,17 +1,24 @@
 """The file in which an ensemble is saved: JSON, with no code, key or client in it."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Record
 from uqlm_like.learn.fitted import Fit
 from uqlm_like.learn.thresholds import Certificate
+from uqlm_like.quantifiers.base import Quantifier
+from uqlm_like.quantifiers.provenance import name_of
+from uqlm_like.scorers import Scorer
+from uqlm_like.scorers.judges import LLMJudge, SavedPanel
 from uqlm_like.settings import Settings
 from uqlm_like.storage import PathLike, read_versioned, replacing
 
 _FORMAT, _VERSION = "uqlm_like ensemble", 1
+CODE_PARTS = ("postprocessor", "nli", "claim_decomposition_llm")
 
 
 class EnsembleFile(Record):
@@ -26,6 +33,43 @@ class EnsembleFile(Record):
     """Names only: functions and models are code, so the caller passes them again."""
     threshold: Certificate | float | None
     fit: Fit | None
+    panels: dict[str, SavedPanel] = Field(default_factory=dict)
+    """By column, for those of `scorers` that are judges."""
+    claim_decomposition_llm: str | None = None
+
+    def _outside_judges(self) -> dict[str, str]:
+        return {j.name: j.model for panel in self.panels.values() for j in panel.judges if j.model}
+
+    def judges_models(self, given: Iterable[Any]) -> dict[str, Any]:
+        """The caller's chat models by their judges' names."""
+        wanted = self._outside_judges()
+        models = [given] if hasattr(given, "ainvoke") else list(given)
+        models = [model.llm if isinstance(model, LLMJudge) else model for model in models]
+        if len(models) != len(wanted) or not all(hasattr(model, "ainvoke") for model in models):
+            raise InputError(
+                f"This ensemble was saved with the judges {list(wanted.values())}. Pass their chat "
+                "models to `load` in that order, as `judges=[...]`."
+            )
+        return dict(zip(wanted, models, strict=True))
+
+    def members(self, models: Mapping[str, Any]) -> list[str | Scorer] | None:
+        if self.scorers is None:
+            return None
+        return [
+            self.panels[name].restored(name, models) if name in self.panels else name
+            for name in self.scorers
+        ]
+
+    def differences(self, loaded: Quantifier, models: Mapping[str, Any]) -> list[str]:
+        """The ways in which `loaded` is not what was saved."""
+        changed = [name for name, value in loaded.settings if value != getattr(self.settings, name)]
+        changed += [p for p in CODE_PARTS if name_of(getattr(loaded, p)) != getattr(self, p)]
+        changed += [n for n, model in self._outside_judges().items() if name_of(models[n]) != model]
+        found = [f"`{name}` differs from the saved one" for name in changed]
+        fitted_on, given = self.fit and self.fit.model, name_of(loaded.llm)
+        if fitted_on and given and given != fitted_on:
+            found.append(f"it was fitted on the model {fitted_on!r}, not {given!r}")
+        return found
 
     def write(self, path: PathLike) -> None:
         with replacing(path) as unfinished:

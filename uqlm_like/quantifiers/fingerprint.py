@@ -52,17 +52,20 @@ def fingerprint(run: Run) -> Fingerprint:
     """All that decides what a run collects. Weights are left out: rows are scored anew."""
     collector = run.collector
     parts = {
-        **collector.settings.model_dump(),
+        **collector.settings.model_dump(exclude_defaults=True),
         **{f.name: getattr(run.plan, f.name) for f in dataclasses.fields(run.plan)},
         "postprocessor": collector.postprocessor,
     }
     found: Fingerprint = {"scorers": sorted(scorer.name for scorer in run.scoring.scorers)}
     for place, endpoint in enumerate(run.endpoints):
-        found |= _model(f"fallback {place}" if place else "model", endpoint)
+        found |= model_fingerprint(f"fallback {place}" if place else "model", endpoint)
     if isinstance(collector.nli, Endpoint):
-        found |= _model("nli", collector.nli)
+        found |= model_fingerprint("nli", collector.nli)
     elif collector.nli is not None:
         found["nli"] = type(collector.nli).__qualname__
+    if collector.splitter:
+        found |= model_fingerprint("claim_decomposition_llm", collector.splitter)
+    found |= {f"judge {name}": collector.seats[name].signature for name in run.plan.judges}
     return found | {name: _short(value) for name, value in parts.items()}
 
 
@@ -72,7 +75,7 @@ def changed(before: Fingerprint, now: Fingerprint) -> list[str]:
 
 def spoils_evidence(name: str, before: Fingerprint, now: Fingerprint) -> bool:
     """Whether, after a change to that part, old rows would be scored otherwise than new ones."""
-    if name == "input" or name.endswith(" address"):
+    if name == "input" or name.endswith(" address") or name.startswith("judge"):
         return False
     if now.get("rule"):  # under adaptive sampling, the scores decide what is collected
         return True
@@ -97,7 +100,7 @@ def in_words(names: Sequence[str], before: Fingerprint, now: Fingerprint) -> str
     return "; ".join(map(one, names[:4]))
 
 
-def _model(role: str, endpoint: Endpoint) -> Fingerprint:
+def model_fingerprint(role: str, endpoint: Endpoint) -> Fingerprint:
     model = endpoint.route.model
     kind = type(model)
     options: dict[str, Any] = {}

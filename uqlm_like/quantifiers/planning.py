@@ -8,7 +8,9 @@ from uqlm_like.collect.draft import Plan
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Evidence, Need
 from uqlm_like.learn.thresholds import Certificate, Sampling
+from uqlm_like.quantifiers.engine import Run
 from uqlm_like.scorers import Scorer
+from uqlm_like.scorers.judges import judges_of
 from uqlm_like.scorers.scoring import Scoring
 
 MOST_SAMPLES = 1000
@@ -66,7 +68,8 @@ def plan_for(scoring: Scoring, num_samples: int, *, white_box: bool) -> Plan:
             raise InputError(
                 f"{scorer.name} needs at least {scorer.min_samples} samples, not {num_samples}."
             )
-    return Plan(needs, wants, num_samples if Need.SAMPLES in needs else 0, white_box)
+    count = num_samples if Need.SAMPLES in needs else 0
+    return Plan(needs, wants, count, white_box, judges=tuple(judges_of(scorers)))
 
 
 def check_given(
@@ -83,3 +86,22 @@ def check_given(
         for need, argument in _ARGUMENT_FOR.items():
             if need in needs:
                 raise InputError(f"{scorer.name} needs {argument}, and no row has them.")
+
+
+def check_askable(run: Run, evidence: Sequence[Evidence]) -> None:
+    """Raise if given answers must go to a judge or be split into claims, and cannot."""
+    collector = run.collector
+    splits = Need.CLAIMS in run.plan.needs and collector.settings.granularity == "claim"
+    for row in evidence:
+        if row.answer is None or row.answer.is_blank:
+            continue
+        if splits and row.claims is None and collector.splitter is None:
+            raise InputError(
+                'granularity="claim" needs a model to split answers: give `llm` or '
+                '`claim_decomposition_llm`, or use granularity="sentence".'
+            )
+        for judge, _, endpoint in collector.yet_to_judge(row, run.plan):
+            if not (row.prompt or row.messages):
+                raise InputError(f"{judge.name} reads the question, so it needs `prompts`.")
+            if endpoint is None and not run.endpoints:
+                raise InputError(f"{judge.name} asks the model, so it needs `llm` and `prompts`.")

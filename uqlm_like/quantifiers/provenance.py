@@ -1,28 +1,35 @@
 """How a result's rows were collected, which decides what they can be used for."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from pydantic import Field
+
 from uqlm_like.errors import InputError
-from uqlm_like.evidence import Evidence, Need, Record
+from uqlm_like.evidence import NLI_NEEDS, Evidence, Need, Record
 from uqlm_like.learn.thresholds import Sampling
 from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.identity import model_name
 from uqlm_like.llm.wrappers import routes_of
 from uqlm_like.result import UQResult
+from uqlm_like.scorers import Scorer
+from uqlm_like.scorers.base import needs_of
+from uqlm_like.scorers.claims import ClaimScoring
+from uqlm_like.scorers.judges import LLMJudge, Panel, SavedJudge, SavedPanel
 from uqlm_like.settings import Settings
 
-_COMPARISONS = (Need.CLUSTERS, Need.RELATIONS)
 # The evidence that each option shapes. Both `nli` and `postprocessor` are known by name only.
-_SHAPES = {
+_SHAPES: dict[str, Collection[Need]] = {
     "sampling_temperature": (Need.SAMPLES,),
     "top_k_logprobs": (Need.TOP_LOGPROBS,),
-    "postprocessor": (Need.SAMPLES,),
-    "nli": _COMPARISONS,
-    "nli_model_name": _COMPARISONS,
+    "postprocessor": (Need.SAMPLES, Need.VERDICTS),
+    "nli": NLI_NEEDS,
+    "nli_model_name": NLI_NEEDS,
     "sentence_transformer": (Need.SIMILARITIES,),
     "p_true_examples": (Need.P_TRUE,),
+    "bert_score_model": (Need.BERT_SCORES,),
+    "granularity": (Need.CLAIMS, Need.SUPPORT),
     "length_normalize": (),
 }
 
@@ -38,6 +45,22 @@ def name_of(part: Any) -> str | None:
     return str(getattr(part, "__name__", type(part).__name__))
 
 
+def saved_panels(scorers: Iterable[Scorer]) -> dict[str, SavedPanel]:
+    """By column, the judges behind those of these scorers that have any."""
+
+    def saved(judge: LLMJudge) -> SavedJudge:
+        settings = {name: value for name, value in vars(judge).items() if name != "llm"}
+        return SavedJudge(**settings, model=name_of(judge.llm))
+
+    return {
+        scorer.name: SavedPanel(
+            judges=tuple(map(saved, panel.judges)), aggregation=panel.aggregation
+        )
+        for scorer in scorers
+        if isinstance(panel := scorer.function, Panel)
+    }
+
+
 class Provenance(Record):
     """What a result keeps as its `metadata`."""
 
@@ -48,15 +71,23 @@ class Provenance(Record):
     white_box: bool
     confidence: str
     """What the confidence was made from."""
+    panels: dict[str, SavedPanel] = Field(default_factory=dict)
+    by_claim: ClaimScoring | None = None
 
     @classmethod
     def of(cls, result: object) -> "Provenance | None":
         metadata = result.metadata if isinstance(result, UQResult) else {}
         known = {name: metadata[name] for name in cls.model_fields if name in metadata}
-        return cls.model_validate(known) if len(known) == len(cls.model_fields) else None
+        required = {name for name, field in cls.model_fields.items() if field.is_required()}
+        return cls.model_validate(known) if required <= known.keys() else None
+
+    def own_scorers(self) -> dict[str, Scorer]:
+        """The scorers of the columns that their names do not define: judges' and claims'."""
+        found = {name: panel.restored(name, {}) for name, panel in self.panels.items()}
+        return found | {s.name: s for s in (self.by_claim.scorers() if self.by_claim else ())}
 
     def as_metadata(self) -> dict[str, Any]:
-        metadata: dict[str, Any] = json.loads(self.model_dump_json())
+        metadata: dict[str, Any] = json.loads(self.model_dump_json(exclude_defaults=True))
         return metadata
 
     def differences(self, settings: Settings, postprocessor: Any, nli: Any) -> list[str]:
@@ -66,17 +97,25 @@ class Provenance(Record):
         return [name for name in now if now[name] != then[name]]
 
     def check_fits(
-        self, needs: frozenset[Need], settings: Settings, postprocessor: Any, nli: Any
+        self, candidates: Sequence[Scorer], settings: Settings, postprocessor: Any, nli: Any
     ) -> None:
         """Raise unless a fit to these rows would hold for new ones with these options."""
         if self.sampling.adaptive:
             raise InputError("`fit` needs all samples of each row. Collect with adaptive=False.")
-        for name in self.differences(settings, postprocessor, nli):
-            if name not in _SHAPES or needs.intersection(_SHAPES[name]):
-                raise InputError(
-                    f"The rows were collected with another `{name}` than this ensemble has, so its "
-                    "probabilities would be off. Give the ensemble the same one."
-                )
+        needs = needs_of(candidates)
+        changed = [
+            name
+            for name in self.differences(settings, postprocessor, nli)
+            if name not in _SHAPES or needs.intersection(_SHAPES[name])
+        ]
+        changed += [
+            n for n, now in saved_panels(candidates).items() if self.panels.get(n, now) != now
+        ]
+        if changed:
+            raise InputError(
+                f"The rows were collected with another `{changed[0]}` than this ensemble has, so "
+                "its probabilities would be off. Give the ensemble the same one."
+            )
 
     def carried_over(self, settings: Settings, evidence: Sequence[Evidence]) -> Settings:
         """`settings`, but with those under which the answers and samples were generated."""
@@ -89,7 +128,8 @@ class Provenance(Record):
 
     def reusable(self, evidence: list[Evidence], settings: Settings, nli: Any) -> list[Evidence]:
         """`evidence` without what was worked out under other options than these."""
-        changed = set(self.differences(settings, None, nli)) - ({"nli"} if nli is None else set())
+        changed = set(self.differences(settings, None, nli)) - {"postprocessor"}
+        changed -= {"nli"} if nli is None else set()
         needs = {need for name in changed for need in _SHAPES.get(name, ())}
         stale = {str(need): None for need in needs - {Need.SAMPLES, Need.TOP_LOGPROBS}}
         return [row.replace(**stale) for row in evidence] if stale else evidence

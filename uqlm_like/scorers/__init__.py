@@ -1,13 +1,17 @@
 """Scorers: small pure functions of `Evidence`. Importing a family registers its scorers."""
 
-from uqlm_like.scorers import consistency, semantic, token, verdict
+from uqlm_like.scorers import claims, consistency, graph, hybrid, judges, semantic, token, verdict
 from uqlm_like.scorers.base import Scorer, all_scorers, get_scorer, scorer
 
 __all__ = [
     "Scorer",
     "all_scorers",
+    "claims",
     "consistency",
     "get_scorer",
+    "graph",
+    "hybrid",
+    "judges",
     "scorer",
     "semantic",
     "token",

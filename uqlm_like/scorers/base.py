@@ -21,6 +21,7 @@ TRAILING_COLUMNS = (
     "greedy",
     "majority_response",
 )
+REFINED_COLUMNS = ("refined_response", "refined_confidence")
 _ROUNDING = 1e-6
 
 
@@ -71,6 +72,14 @@ class Scorer:
         return min(unit, agreement(evidence)) if self.tempered else unit
 
 
+def columns_for(scorers: Iterable[str], *, is_refined: bool) -> list[str]:
+    return [*LEADING_COLUMNS, *scorers, *TRAILING_COLUMNS, *REFINED_COLUMNS * is_refined]
+
+
+def needs_of(scorers: Iterable[Scorer]) -> frozenset[Need]:
+    return frozenset[Need]().union(*(scorer.needs for scorer in scorers))
+
+
 def agreement(evidence: Evidence) -> float:
     """The share of samples that mean what the greedy answer means."""
     clusters = evidence.require(evidence.clusters, Need.CLUSTERS)
@@ -78,6 +87,20 @@ def agreement(evidence: Evidence) -> float:
 
 
 _registry: dict[str, Scorer] = {}
+
+
+def check_name(column: str) -> None:
+    """Raise unless a caller's scorer may have this name."""
+    is_reserved = column in LEADING_COLUMNS + TRAILING_COLUMNS + REFINED_COLUMNS
+    if is_reserved or (column in _registry and _is_built_in(_registry[column].function)):
+        raise InputError(f"The name {column!r} is taken; give the scorer another with `name=`.")
+
+
+def register(made: Scorer) -> Scorer:
+    """Make a scorer known by its name."""
+    check_name(made.name)
+    _registry[made.name] = made
+    return made
 
 
 def scorer(
@@ -104,16 +127,12 @@ def scorer(
         min_samples: The fewest samples for which it is defined.
     """
 
-    def register(function: Callable[[Evidence], float]) -> Scorer:
-        column = name or function.__name__
-        is_reserved = column in LEADING_COLUMNS + TRAILING_COLUMNS
-        if is_reserved or (column in _registry and _is_built_in(_registry[column].function)):
-            raise InputError(f"The name {column!r} is taken; give the scorer another with `name=`.")
+    def decorate(function: Callable[[Evidence], float]) -> Scorer:
         # The decorated name now holds the scorer, so pickle must look for the function inside it.
         if _is_built_in(function):
             function.__qualname__ += ".function"
-        _registry[column] = Scorer(
-            column,
+        made = Scorer(
+            name or function.__name__,
             function,
             with_prerequisites(_needs(needs)),
             _needs(wants),
@@ -122,9 +141,9 @@ def scorer(
             tempered,
             min_samples,
         )
-        return _registry[column]
+        return register(made)
 
-    return register
+    return decorate
 
 
 def _needs(names: Iterable[Need | str]) -> frozenset[Need]:

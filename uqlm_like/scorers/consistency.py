@@ -3,13 +3,9 @@
 from collections import Counter
 from statistics import fmean
 
-from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Evidence, Generation, Need, Relation
 from uqlm_like.scorers.base import scorer
-from uqlm_like.text import words
-
-# "t" is what is left of "isn't".
-_NEGATIONS = {"cannot", "neither", "never", "no", "non", "none", "nor", "not", "t", "without"}
+from uqlm_like.text import NEGATIONS, word_f1, words
 
 
 @scorer(needs=[Need.SAMPLES])
@@ -19,11 +15,9 @@ def exact_match(evidence: Evidence) -> float:
 
 
 def _overlap(answer: Generation, sample: Generation) -> float:
-    """The F1 score of the two texts' words."""
     if sample.is_blank or sample.structured or answer.structured:
         return float(sample.identity == answer.identity)
-    first, second = (Counter(words(text.compared_text)) for text in (answer, sample))
-    return 2 * (first & second).total() / (first.total() + second.total())
+    return word_f1(answer.compared_text, sample.compared_text)
 
 
 def _only_adds_words(answer: Generation, sample: Generation) -> bool:
@@ -31,7 +25,7 @@ def _only_adds_words(answer: Generation, sample: Generation) -> bool:
     shorter, longer = sorted((words(text.compared_text) for text in (answer, sample)), key=len)
     remaining = iter(longer)
     is_in_order = all(word in remaining for word in shorter)
-    return is_in_order and _NEGATIONS.isdisjoint(Counter(longer) - Counter(shorter))
+    return is_in_order and NEGATIONS.isdisjoint(Counter(longer) - Counter(shorter))
 
 
 def _overlap_to_unit(_value: float, evidence: Evidence) -> float:
@@ -58,18 +52,15 @@ def entailment(evidence: Evidence) -> float:
     return fmean(relation.entailment for relation in _both_directions(evidence))
 
 
-def _capped_by_entailment(value: float, evidence: Evidence) -> float:
+def capped_by_entailment(value: float, evidence: Evidence) -> float:
     # Unrelated answers do not contradict each other either.
     pairs = evidence.require(evidence.relations, Need.RELATIONS)
     return min(value, fmean(forward.entails or back.entails for forward, back in pairs))
 
 
-@scorer(needs=[Need.RELATIONS], to_unit=_capped_by_entailment)
+@scorer(needs=[Need.RELATIONS], to_unit=capped_by_entailment)
 def noncontradiction(evidence: Evidence) -> float:
-    contradictions = [relation.contradiction for relation in _both_directions(evidence)]
-    if None in contradictions:
-        raise Unscorable("the NLI model has no contradiction label")
-    return 1 - fmean(value for value in contradictions if value is not None)
+    return fmean(relation.noncontradiction for relation in _both_directions(evidence))
 
 
 # Embeddings place "Paris" close to "Rome", so the cosine alone cannot vouch for an answer.
@@ -77,3 +68,12 @@ def noncontradiction(evidence: Evidence) -> float:
 def cosine_sim(evidence: Evidence) -> float:
     cosines = evidence.require(evidence.similarities, Need.SIMILARITIES)
     return fmean((1 + cosine) / 2 for cosine in cosines)
+
+
+def _at_least_zero(value: float, _evidence: Evidence) -> float:
+    return max(0.0, value)
+
+
+@scorer(needs=[Need.BERT_SCORES], to_unit=_at_least_zero, tempered=True)
+def bert_score(evidence: Evidence) -> float:
+    return fmean(evidence.require(evidence.bert_scores, Need.BERT_SCORES))

@@ -20,6 +20,7 @@ _MEANS = (
     consistency.entailment,
     consistency.noncontradiction,
     consistency.cosine_sim,
+    consistency.bert_score,
 )
 _COUNTS = (semantic.num_clusters, semantic.semantic_sets_confidence)
 _ENTROPIES = (

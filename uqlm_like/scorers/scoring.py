@@ -1,15 +1,24 @@
 """Applying scorers to evidence, and combining their scores into one confidence."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from uqlm_like.errors import InputError, Unscorable, describe, unknown_name
 from uqlm_like.evidence import Evidence, Need
+from uqlm_like.scorers import hybrid, token
 from uqlm_like.scorers.base import Scorer, get_scorer
+from uqlm_like.scorers.claims import ClaimScoring
 from uqlm_like.scorers.semantic import EntropyForm, entropy_form
-from uqlm_like.scorers.token import sequence_probability, unnormalized_sequence_probability
+
+_LENGTH_NORMALIZED = (
+    token.sequence_probability,
+    token.monte_carlo_probability,
+    hybrid.semantic_density,
+    hybrid.consistency_and_confidence,
+)
 
 
 class Scored(NamedTuple):
@@ -74,11 +83,9 @@ class WeightedMean:
         return min(1.0, math.fsum(parts))
 
 
-def choose_scorers(
-    names: Iterable[str | Scorer] | str | Scorer, *, length_normalize: bool
-) -> list[Scorer]:
+def choose_scorers(names: Iterable[str | Scorer], *, length_normalize: bool) -> list[Scorer]:
     """The scorers that a caller asked for."""
-    chosen = [get_scorer(name) for name in ([names] if isinstance(names, str | Scorer) else names)]
+    chosen = [get_scorer(name) for name in names]
     columns = [scorer.name for scorer in chosen]
     if not chosen:
         raise InputError("`scorers` is empty. Leave it out to get the defaults.")
@@ -86,7 +93,12 @@ def choose_scorers(
         raise InputError(f"`scorers` lists {min(repeated)!r} more than once.")
     if length_normalize:
         return chosen
-    return [unnormalized_sequence_probability if s is sequence_probability else s for s in chosen]
+    return [_unnormalized(s) if s in _LENGTH_NORMALIZED else s for s in chosen]
+
+
+def _unnormalized(scorer: Scorer) -> Scorer:
+    function: Callable[..., float] = scorer.function
+    return replace(scorer, function=functools.partial(function, normalize=False))
 
 
 @dataclass(frozen=True)
@@ -97,6 +109,14 @@ class Scoring:
     combiner: Combiner
     also_needs: frozenset[Need] = frozenset()
     """Evidence that no column reads, for fitting later."""
+    by_claim: ClaimScoring | None = None
+    """Set where the confidence is made from that of the answer's claims."""
+
+    @property
+    def description(self) -> str:
+        """Equal where confidences compare."""
+        over = f", {self.by_claim.aggregation} over claims" if self.by_claim else ""
+        return self.combiner.description + over
 
     @property
     def needs(self) -> frozenset[Need]:

@@ -45,19 +45,19 @@ def _entropy_to_unit(value: float, evidence: Evidence) -> float:
     return max(0.0, 1 - value / math.log(count)) if count > 1 else 1.0
 
 
-def _count_to_unit(clusters: float, evidence: Evidence) -> float:
+def count_to_unit(clusters: float, evidence: Evidence) -> float:
     count = len(evidence.samples)
     return (count - clusters) / (count - 1) if count > 1 else 1.0
 
 
-@scorer(needs=[Need.CLUSTERS], higher_is_surer=False, to_unit=_count_to_unit, tempered=True)
+@scorer(needs=[Need.CLUSTERS], higher_is_surer=False, to_unit=count_to_unit, tempered=True)
 def num_clusters(evidence: Evidence) -> float:
     return len(cluster_shares(evidence))
 
 
 @scorer(needs=[Need.CLUSTERS], tempered=True, min_samples=2)
 def semantic_sets_confidence(evidence: Evidence) -> float:
-    return _count_to_unit(num_clusters(evidence), evidence)
+    return count_to_unit(num_clusters(evidence), evidence)
 
 
 @scorer(needs=[Need.CLUSTERS], higher_is_surer=False, to_unit=_entropy_to_unit, tempered=True)

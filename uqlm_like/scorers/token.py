@@ -1,7 +1,6 @@
 """Scorers of token probabilities: the greedy answer's, and the samples'."""
 
 import math
-from dataclasses import replace
 from statistics import fmean
 
 from uqlm_like.evidence import Evidence, Need, Tokens
@@ -28,16 +27,13 @@ def perplexity(evidence: Evidence) -> float:
     return perplexity_of(evidence.tokens)
 
 
+def log_likelihood(tokens: Tokens, *, normalize: bool) -> float:
+    return tokens.mean_logprob if normalize else tokens.total_logprob
+
+
 @scorer(needs=[Need.LOGPROBS])
-def sequence_probability(evidence: Evidence) -> float:
-    return math.exp(evidence.tokens.mean_logprob)
-
-
-def _joint_probability(evidence: Evidence) -> float:
-    return math.exp(evidence.tokens.total_logprob)
-
-
-unnormalized_sequence_probability = replace(sequence_probability, function=_joint_probability)
+def sequence_probability(evidence: Evidence, *, normalize: bool = True) -> float:
+    return math.exp(log_likelihood(evidence.tokens, normalize=normalize))
 
 
 @scorer(needs=[Need.LOGPROBS], to_unit=_exp)
@@ -106,14 +102,24 @@ def mean_token_entropy(evidence: Evidence) -> float:
     return fmean(token_entropies(evidence))
 
 
+def tokens_by_sample(evidence: Evidence) -> dict[int, Tokens]:
+    """By the sample's position. A blank sample has no likelihood; it counts in the tempering."""
+    return {i: s.tokens for i, s in enumerate(evidence.samples) if s.tokens and not s.is_blank}
+
+
 def sample_tokens(evidence: Evidence) -> list[Tokens]:
-    """The samples' tokens. A blank sample has no likelihood; it counts in the tempering."""
-    return [s.tokens for s in evidence.samples if s.tokens and not s.is_blank]
+    return list(tokens_by_sample(evidence).values())
 
 
 @scorer(needs=[Need.SAMPLE_LOGPROBS], higher_is_surer=False, to_unit=_inverse_exp, tempered=True)
 def monte_carlo_entropy(evidence: Evidence) -> float:
     return -fmean(tokens.mean_logprob for tokens in sample_tokens(evidence))
+
+
+@scorer(needs=[Need.LOGPROBS, Need.SAMPLE_LOGPROBS], tempered=True)
+def monte_carlo_probability(evidence: Evidence, *, normalize: bool = True) -> float:
+    answers = [evidence.tokens, *sample_tokens(evidence)]
+    return fmean(math.exp(log_likelihood(tokens, normalize=normalize)) for tokens in answers)
 
 
 def _by_monte_carlo(_value: float, evidence: Evidence) -> float:

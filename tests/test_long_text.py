@@ -1,0 +1,311 @@
+import itertools
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from langchain_core.messages import AIMessage
+
+from tests.support.fakes import ScriptedChat, WordComparer, answering
+from uqlm_like import (
+    BlackBoxUQ,
+    Guardrail,
+    InputError,
+    LongTextUQ,
+    UQResult,
+    certify_threshold,
+)
+from uqlm_like.collect.passages import sentences
+from uqlm_like.evidence import Relation
+
+BORN, MOVED, WON = "Ada was born in 1950.", "Ada moved to Oslo.", "Ada won two medals."
+ANSWER = f"{BORN} {MOVED} {WON}"
+SAMPLES = [f"{WON} {BORN}", f"{BORN} Ada moved to Rome.", f"{BORN} {WON}", f"{BORN} {MOVED}"]
+NOUNS = "barn bridge chapel dam forge gate hall inn jetty kiln library mill oven pier"
+
+
+def history(last_year=1987, nouns=NOUNS):
+    """Some 400 words, of which only the last is in question."""
+    told = [
+        f"The {noun} of Elmby was built in {1500 + 7 * n} by the masons of the town, who worked on "
+        f"it through {n + 2} long winters and were paid in grain."
+        for n, noun in enumerate(nouns.split())
+    ]
+    return " ".join([*told, f"The town's school closed in {last_year}."])
+
+
+def scored(answer=ANSWER, samples=SAMPLES, **options):
+    return LongTextUQ(**{"nli": WordComparer(), **options}).score_sync(
+        "Who is Ada?", answer, samples
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Dr. Lee got 3.5% in the U.S. vote. Wow!", ["Dr. Lee got 3.5% in the U.S. vote.", "Wow!"]),
+        ("# Life\r\n\r\n1. Born\r\n2. Wed\r\n- x", ["Life", "Born", "Wed", "x"]),
+        ("😀 It is so. 他出生了。他死了。", ["😀 It is so.", "他出生了。", "他死了。"]),
+        ("-5 degrees\n1950. A good year.", ["-5 degrees", "1950.", "A good year."]),
+    ],
+)
+def test_sentences(text, expected):
+    assert [sentence.text for sentence in sentences(text)] == expected
+
+
+@given(st.lists(st.sampled_from([*'ab.!? \n\r\t"(é😀。', "Word ", "x" * 450, "\x85", "\u2028"])))
+def test_sentences_lose_nothing_and_lie_where_they_say(pieces):
+    text = "".join(pieces)
+    found = list(sentences(text))
+    assert "".join("".join(s.text.split()) for s in found) == "".join(text.split())
+    assert all(text[s.start : s.end] == s.text and len(s.text) <= 400 for s in found)
+    assert all(first.end <= second.start for first, second in itertools.pairwise(found))
+
+
+def test_each_sentence_gets_the_share_of_samples_that_bear_it_out():
+    result = scored()
+    claims = result.claims_df()
+    assert claims.claim.tolist() == [BORN, MOVED, WON]
+    assert claims.confidence.tolist() == [1, 0.25, 0.5]
+    assert [ANSWER[c.start : c.end] for c in claims.itertuples()] == [BORN, MOVED, WON]
+    assert result[0].confidence == pytest.approx(1.75 / 3)
+    assert scored(aggregation="min")[0].confidence == 0.25
+
+
+class Fixed:
+    def __init__(self, entailment, contradiction):
+        self.relation = Relation(entails=False, entailment=entailment, contradiction=contradiction)
+
+    async def relate(self, question, pairs):
+        return [self.relation] * len(pairs)
+
+
+def test_the_three_measures():
+    [row] = scored(BORN, [MOVED], nli=Fixed(0.3, 0.1))
+    expected = {"entailment": 0.3, "noncontradiction": 0.9, "contrasted_entailment": 0.75}
+    assert row.scores == pytest.approx(expected)
+    assert row.claims[0].scores == pytest.approx(expected)
+    assert row.confidence == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize("measure", ["noncontradiction", "contrasted_entailment"])
+def test_silent_samples_do_not_vouch_for_a_claim(measure):
+    [row] = scored(BORN, [MOVED], nli=Fixed(0.01, 0.0), scorers=[measure])
+    assert (row.scores[measure], row.confidence) == pytest.approx((1, 0.505))
+
+
+def test_a_two_label_model_still_gives_a_confidence():
+    [row] = scored(BORN, [MOVED], nli=Fixed(0.3, None))
+    assert row.confidence == 0.3
+    assert "no contradiction label" in row.error
+
+
+def test_blank_samples_support_nothing_and_a_blank_answer_has_no_claims():
+    assert scored(BORN, [BORN, ""])[0].confidence == 0.5
+    result = scored("", SAMPLES, response_refinement=True)
+    assert math.isnan(result[0].confidence)
+    assert result[0].refined_response is None
+    assert result.claims_df().empty
+
+
+def test_json_is_one_claim():
+    [row] = scored('{"a": "One. Two.", "b": 1}', ['{"b": 1, "a": "One. Two."}', '{"b": 2}'])
+    assert (len(row.claims), row.confidence) == (1, 0.5)
+
+
+def test_spans_are_in_the_response_whatever_the_postprocessor_kept():
+    [row] = scored(f"Hm.\n{ANSWER}", postprocessor=lambda text: text.splitlines()[-1])
+    assert [row.response[c.start : c.end] for c in row.claims] == [BORN, MOVED, WON]
+    assert scored(postprocessor=str.upper)[0].claims[0].start is None
+
+
+def test_the_text_compared_grows_linearly_with_the_length():
+    def characters_compared(count):
+        comparer, nouns = WordComparer(), " ".join(f"tower{n}" for n in range(count))
+        answer = history(nouns=nouns)
+        scored(answer, [answer.replace("built", "raised")], nli=comparer)
+        return sum(len(premise + claim) for _, premise, claim in comparer.pairs)
+
+    assert characters_compared(200) < 11 * characters_compared(20)
+
+
+@pytest.mark.parametrize(
+    ("answer", "refined"),
+    [
+        (ANSWER, f"{BORN} {WON}"),
+        (f"{BORN} {MOVED}\n\n{WON}", f"{BORN}\n\n{WON}"),
+        (f"- {BORN}\n- {MOVED}\n- {WON}", f"- {BORN}\n- {WON}"),
+        (f"1. {MOVED}\n2. {WON}", f"2. {WON}"),
+        (f"{BORN}\n\n{MOVED}\n\n{WON}", f"{BORN}\n\n{WON}"),
+        (f"{BORN}  {WON}\n", f"{BORN}  {WON}\n"),
+        (MOVED, ""),
+    ],
+)
+def test_refinement_removes_doubtful_sentences_and_keeps_the_layout(answer, refined):
+    result = scored(answer, response_refinement=True)
+    assert result.to_df().loc[0, ["response", "refined_response"]].tolist() == [answer, refined]
+
+
+def test_a_result_with_claims_is_saved_whole_and_scored_again_for_free(tmp_path):
+    result = scored(response_refinement=True)
+    result.save(tmp_path / "result.jsonl")
+    loaded, comparer = UQResult.load(tmp_path / "result.jsonl"), WordComparer()
+    assert loaded == result
+    assert loaded[0].refined_confidence == 0.75
+    again = LongTextUQ(aggregation="min", nli=comparer).rescore_sync(loaded, num_responses=2)
+    assert ([claim.confidence for claim in again[0].claims], comparer.pairs) == ([1, 0, 0.5], [])
+    with pytest.raises(InputError, match="differ"):
+        result + scored(aggregation="min")
+
+
+def by_claim(
+    listed, answer="Ada was born in 1950 and moved to Oslo. She won two medals.", **options
+):
+    splitter = ScriptedChat(script=lambda *_: listed)
+    return scored(answer, llm=splitter, granularity="claim", **options)[0]
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        f"{BORN}\n{MOVED}\n{WON}",
+        f"Here are the facts:\n\n1. {BORN}\n2. {MOVED}\n3. {WON}\nI hope that this helps!",
+        f'[\n  "{BORN}",\n  "{MOVED}",\n  "{WON}"\n]',
+        f'```json\n["{BORN}", "{MOVED}", "{WON}"]\n```',
+    ],
+)
+def test_an_llm_splits_claims_and_each_has_its_sentence(listed):
+    row = by_claim(listed, response_refinement=True)
+    assert [(c.text, c.start, c.end) for c in row.claims] == [
+        (BORN, 0, 39),
+        (MOVED, 0, 39),
+        (WON, 40, 59),
+    ]
+    assert row.refined_response == f"{BORN} She won two medals."
+    assert row.evidence.usage.by_purpose["claims"][0] == 1
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        f"{BORN}\n{WON}",
+        f"Ada was born in 1951.\n{MOVED}\n{WON}",
+        f"{BORN}\nAda never moved to Oslo.\n{WON}",
+        AIMessage(
+            f"{WON}\n{BORN}\nAda moved to Oslo", response_metadata={"finish_reason": "length"}
+        ),
+    ],
+)
+def test_a_fact_that_the_splitter_drops_or_changes_is_still_checked(listed):
+    assert "Ada was born in 1950 and moved to Oslo." in [c.text for c in by_claim(listed).claims]
+
+
+def test_a_splitter_that_lists_nothing_gives_nan_and_a_reason():
+    row = by_claim("I cannot help with that.")
+    assert math.isnan(row.confidence)
+    assert "did not list" in row.error
+
+
+def test_an_llm_can_check_the_claims():
+    def verdict(prompt, _sample):
+        return "contradiction" if "Rome" in prompt else "neutral"
+
+    [row] = scored(MOVED, SAMPLES[:2], nli=ScriptedChat(script=verdict))
+    assert row.scores == {"entailment": 0, "noncontradiction": 0.5, "contrasted_entailment": 0.25}
+
+
+async def test_generating_streaming_and_adaptive_sampling():
+    uq = LongTextUQ(answering(ANSWER, SAMPLES), nli=WordComparer())
+    [row] = [row async for row in uq.stream(["Who is Ada?"], 4)]
+    assert [claim.confidence for claim in row.claims] == [1, 0.25, 0.5]
+    [row] = await uq.generate_and_score("Who was Ada?", 10, adaptive=True)
+    assert (row.num_samples, len(row.claims)) == (3, 3)
+
+
+def test_the_notebook_view_shades_sentences_and_escapes_them():
+    html = scored(f"{BORN} <b>Ada</b> lied.", response_refinement=True)._repr_html_()
+    assert f'0.00)">{BORN}</span>' in html
+    assert '0.70)">&lt;b&gt;Ada&lt;/b&gt; lied.</span>' in html
+    assert "<b>Ada" not in html
+
+
+def guard(answer, threshold, **options):
+    uq = LongTextUQ(answering(answer, SAMPLES), nli=WordComparer(), **options)
+    return Guardrail(uq, threshold, num_responses=4, fallback="Unsure.")
+
+
+def test_a_guard_hands_on_only_the_claims_that_are_left():
+    reply = guard(ANSWER, 0.7, response_refinement=True).invoke("Who is Ada?")
+    report = reply.response_metadata["uq"]
+    assert (reply.text, report["confidence"], report["refined"]) == (f"{BORN} {WON}", 0.75, True)
+    assert [claim["removed"] for claim in report["claims"]] == [False, True, False]
+    assert "Oslo" not in reply.model_dump_json()
+
+
+def test_a_guard_rejects_by_the_weakest_claim_or_when_none_is_left():
+    assert guard(ANSWER, 0.5).invoke("Who is Ada?").text == ANSWER
+    assert guard(ANSWER, 0.5, aggregation="min").invoke("Who is Ada?").text == "Unsure."
+    assert guard(MOVED, 0.1, response_refinement=True).invoke("Who is Ada?").text == "Unsure."
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: LongTextUQ(granularity="word"), "granularity"),
+        (lambda: LongTextUQ(aggregation="max"), "Unknown aggregation"),
+        (lambda: LongTextUQ(scorers=["exact_match"]), "Unknown scorer of claims"),
+        (lambda: LongTextUQ(scorers=[]), "is empty"),
+        (lambda: LongTextUQ(response_refinement_threshold=50), r"in \[0, 1\]"),
+        (lambda: scored(granularity="claim"), "needs a model to split"),
+        (
+            lambda: BlackBoxUQ(scorers="exact_match").score_sync("Q", "a", ["a"]).claims_df(),
+            "split",
+        ),
+        (
+            lambda: guard(
+                ANSWER, certify_threshold([0.9] * 99, [True] * 99, 0.1), response_refinement=True
+            ),
+            "whole answers",
+        ),
+    ],
+)
+def test_bad_input_is_refused(call, cause):
+    with pytest.raises(InputError, match=cause):
+        call()
+
+
+def test_the_real_model_finds_the_one_wrong_sentence():
+    answer = (
+        "Marie Curie was born in Warsaw in 1867. She moved to Paris to study physics. "
+        "She discovered radium with her husband. She died in 1956."
+    )
+    sample = (
+        "Born in 1867 in Warsaw, Marie Curie became one of the best-known scientists of her time. "
+        "Women could not attend university at home, so she left for Paris, where she studied "
+        "physics. Together, she and her husband Pierre discovered radium and polonium. Two Nobel "
+        "Prizes followed. Her death came in 1934, after years of exposure to radiation."
+    )
+    [row] = LongTextUQ().score_sync("Tell me about Marie Curie.", answer, [sample])
+    *right, wrong = [claim.confidence for claim in row.claims]
+    assert wrong < 0.1
+    assert min(right) > 0.7
+
+
+@pytest.mark.parametrize("scorer", ["semantic_entropy", "entailment", "noncontradiction"])
+def test_every_class_sees_a_difference_at_the_end_of_long_answers(scorer):
+    uq, question = BlackBoxUQ(scorers=[scorer]), "Tell me about Elmby."
+    reworded = history().replace("closed in 1987", "was shut in 1987")
+    same, other = uq.score_sync([question] * 2, [history()] * 2, [[reworded], [history(1950)]])
+    assert same.confidence > 0.9
+    assert other.confidence < 0.1
+
+
+def test_embeddings_read_past_their_window():
+    small = "sentence-transformers/all-MiniLM-L6-v2"
+    uq = BlackBoxUQ(
+        scorers=["cosine_sim", "bert_score"], bert_score_model=small, nli=WordComparer()
+    )
+    opening = history(nouns=f"{NOUNS} {NOUNS}")
+    [row] = uq.score_sync("Q?", f"{opening} Cats purr.", [f"{opening} Markets crashed today."])
+    assert all(0.9 < score < 1 - 1e-5 for score in row.scores.values())
+    assert row.confidence == 0

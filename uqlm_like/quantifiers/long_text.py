@@ -1,0 +1,61 @@
+"""`LongTextUQ`: long answers, claim by claim."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Literal
+
+from uqlm_like.errors import InputError, unknown_name
+from uqlm_like.quantifiers.base import ChatModel, Quantifier
+from uqlm_like.scorers.claims import MEASURES, ClaimScoring
+from uqlm_like.scorers.scoring import WeightedMean
+from uqlm_like.settings import Granularity
+
+_AGGREGATIONS = ("mean", "min")
+
+
+class LongTextUQ(Quantifier):
+    """Splits an answer into claims, and checks each against the samples. See `claims_df()`.
+
+    Args:
+        granularity: "sentence" needs no model. With "claim", an LLM lists the single facts.
+        scorers: Of "entailment", "noncontradiction" and "contrasted_entailment"; a claim's
+            confidence is their mean. By default all are reported, and it is the entailment.
+        aggregation: Whether the answer's scores are its claims' "mean" or "min".
+        response_refinement: Also give the answer without its doubtful claims.
+        response_refinement_threshold: The least confidence with which a claim stays.
+        options: Those of `Quantifier`. With a chat model as `nli`, that checks the claims.
+    """
+
+    white_box = False
+
+    def __init__(
+        self,
+        llm: ChatModel | None = None,
+        granularity: Granularity = "sentence",
+        *,
+        scorers: Iterable[str] | None = None,
+        aggregation: Literal["mean", "min"] = "mean",
+        response_refinement: bool = False,
+        response_refinement_threshold: float = 0.5,
+        **options: Any,
+    ) -> None:
+        if aggregation not in _AGGREGATIONS:
+            raise unknown_name("aggregation", aggregation, _AGGREGATIONS)
+        threshold: object = response_refinement_threshold
+        if not isinstance(threshold, Real) or not 0 <= float(threshold) <= 1:
+            raise InputError(f"`response_refinement_threshold` is in [0, 1], not {threshold!r}.")
+        by_claim = ClaimScoring(
+            aggregation=aggregation, threshold=float(threshold) if response_refinement else None
+        )
+        if scorers is not None:
+            names = (scorers,) if isinstance(scorers, str) else tuple(scorers)
+            for name in names:
+                if not isinstance(name, str) or name not in MEASURES:
+                    raise unknown_name("scorer of claims", name, MEASURES)
+            by_claim = by_claim.replace(columns=names, trusted=names)
+        super().__init__(llm, by_claim.scorers(), granularity=granularity, **options)
+        trusted = [scorer for scorer in self.scoring.scorers if scorer.name in by_claim.trusted]
+        self.scoring = replace(self.scoring, combiner=WeightedMean.of(trusted), by_claim=by_claim)
