@@ -76,7 +76,7 @@ def length_sorted_batches(lengths: Sequence[int], token_budget: int) -> Iterator
     """Indices in batches of similar length, so that little is spent on padding."""
     batch: list[int] = []
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        too_uneven = batch and lengths[index] > 1.15 * lengths[batch[0]] + 2
+        too_uneven = batch and lengths[index] > 1.25 * lengths[batch[0]] + 2
         if batch and (too_uneven or lengths[index] * (len(batch) + 1) > token_budget):
             yield batch
             batch = []
@@ -123,11 +123,15 @@ class _PrepackedLinear(torch.nn.Module):
 
 
 # Architectures that only call their linear layers; others may read the weights directly.
-_PREPACKED = {"llama", "mistral", "qwen2", "qwen3", "smollm3", "deberta-v2", "roberta", "bert"}
+_DECODERS = {"llama", "mistral", "qwen2", "qwen3", "smollm3"}
+_ENCODERS = {"deberta-v2", "roberta", "bert"}
 
 
 def _prepack_linear_layers(model: Any) -> None:
-    if model.config.model_type in _PREPACKED and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+    # On the many rows of an encoder's batch, oneDNN's AVX2 kernel is a fifth slower than torch's.
+    has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    suited = _DECODERS | _ENCODERS if has_avx512 else _DECODERS
+    if model.config.model_type in suited and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
         for parent in list(model.modules()):
             for name, child in parent.named_children():
                 if type(child) is torch.nn.Linear:
