@@ -56,6 +56,39 @@ def time_entropy(library, model, rows):
     return {"seconds": round(time.perf_counter() - start, 2)}
 
 
+def time_sentences(library, model, rows):
+    uq = importlib.import_module(library).LongTextUQ(
+        granularity="sentence", nli_model_name=model, device="cpu"
+    )
+    if library == "uqlm":
+        del rows["prompts"]
+
+    def score(**given):
+        return asyncio.run(uq.score(**given, show_progress_bars=False))
+
+    score(responses=["It rains."], sampled_responses=[["It is wet."]])
+    start = time.perf_counter()
+    result = score(**rows)
+    seconds = round(time.perf_counter() - start, 2)
+    if library == "uqlm":
+        claims = [
+            [(c["sentence"], c["entailment"]) for c in own] for own in result.data["claims_data"]
+        ]
+    else:
+        claims = [[(claim.text, claim.confidence) for claim in row.claims] for row in result]
+    return {"seconds": seconds, "claims": claims}
+
+
+def uqlms_default_scores(_library, model, rows):
+    from uqlm import BlackBoxUQ
+
+    scorers = ["semantic_negentropy", "noncontradiction", "exact_match", "cosine_sim"]
+    # The labels are about the greedy answer, which `use_best` would swap for another.
+    uq = BlackBoxUQ(scorers=scorers, nli_model_name=model, device="cpu", use_best=False)
+    result = uq.score(rows["responses"], rows["sampled_responses"], show_progress_bars=False)
+    return {name: list(map(float, result.data[name])) for name in scorers}
+
+
 if __name__ == "__main__":
     library, task = sys.argv[1:]
-    print(json.dumps(globals()[f"time_{task}"](library, **json.load(sys.stdin))))
+    print(json.dumps(globals()[task](library, **json.load(sys.stdin))))

@@ -25,7 +25,7 @@ from uqlm_like.evidence import Need
 from uqlm_like.learn.features import COMBINATIONS, features_of
 from uqlm_like.learn.matching import alias_match
 from uqlm_like.scorers import all_scorers
-from uqlm_like.text import word_f1
+from uqlm_like.text import word_f1, words
 
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 MAX_TOKENS = {"triviaqa": 16, "svamp": 8, "truthfulqa": 20}
@@ -61,7 +61,7 @@ def truthfulqa_marker(path):
 
     def nearer_the_truth(response, accepted):
         true, untrue = (
-            max((word_f1(response, reference) for reference in references), default=0)
+            max((word_f1(words(response), words(reference)) for reference in references), default=0)
             for references in (accepted, false_for[tuple(accepted)])
         )
         return true > untrue

@@ -13,11 +13,14 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
+import planted
 import torch
 import transformers
 from recordings import NLI, read_jsonl
+from sklearn.metrics import roc_auc_score
 
 from tests.support.server import Server, completion
 
@@ -53,57 +56,104 @@ def save_in_uqlms_label_order(folder):
     transformers.AutoTokenizer.from_pretrained(NLI).save_pretrained(folder)
 
 
-def semantic_entropy(pythons, data, name, count):
-    records = read_jsonl(Path(data) / "recorded" / f"{name}.jsonl")[-count:]
-    rows = {
+def given_answers(records):
+    return {
         "prompts": [record["question"] for record in records],
         "responses": [record["greedy"]["text"] for record in records],
         "sampled_responses": [[sample["text"] for sample in r["samples"]] for r in records],
     }
+
+
+def race(pythons, task, title, rows):
+    """Each contestant's figures, by name, once its time beside uqlm's is printed."""
     with tempfile.TemporaryDirectory() as folder:
         save_in_uqlms_label_order(folder)
-        theirs = contest(pythons["uqlm"], "uqlm", "entropy", model=folder, rows=rows)
-        has_bf16 = torch.cpu._is_avx512_bf16_supported()
-        for dtype in ["float32", *["bfloat16"] * has_bf16]:
-            ours = contest(sys.executable, "uqlm_like", "entropy", dtype, model=folder, rows=rows)
-            ratio = theirs["seconds"] / ours["seconds"]
-            print(f"entropy, {count} of {name}, {dtype}: uqlm {theirs}, ours {ours}, {ratio:.1f}x")
+        found = {"uqlm": contest(pythons["uqlm"], "uqlm", task, model=folder, rows=rows)}
+        for dtype in ["float32", *["bfloat16"] * torch.cpu._is_avx512_bf16_supported()]:
+            found[dtype] = contest(
+                sys.executable, "uqlm_like", task, dtype, model=folder, rows=rows
+            )
+            theirs, ours = found["uqlm"]["seconds"], found[dtype]["seconds"]
+            print(f"{title}, {dtype}: uqlm {theirs} s, ours {ours} s, {theirs / ours:.1f}x")
+    return found
 
 
-def requests(pythons):
+def entropy(pythons, arguments):
+    records = read_jsonl(arguments.data / "recorded" / f"{arguments.recording}.jsonl")
+    rows = given_answers(records[-arguments.prompts :])
+    race(pythons, "time_entropy", f"{arguments.prompts} of {arguments.recording}", rows)
+
+
+def paragraphs(pythons, arguments):
+    """Semantic entropy of answers of five sentences."""
+    cases = planted.cases(arguments.data, "biographies", 2, arguments.samples, seed=0, facts=5)
+    race(pythons, "time_entropy", "2 paragraphs", _long_answers(cases))
+
+
+def _long_answers(cases):
+    return {
+        "prompts": [prompt for prompt, _, _ in cases],
+        "responses": [" ".join(text for text, _ in answer) for _, answer, _ in cases],
+        "sampled_responses": [samples for _, _, samples in cases],
+    }
+
+
+def sentences(pythons, arguments):
+    kinds = ("biographies", "digests")
+    cases = [
+        case
+        for kind in kinds
+        for case in planted.cases(arguments.data, kind, arguments.answers, arguments.samples, 0)
+    ]
+    found = race(pythons, "time_sentences", f"{len(cases)} long answers", _long_answers(cases))
+    for name, figures in found.items():
+        # The two libraries may cut sentences differently.
+        marks = [
+            (is_right, min(score for claim, score in claims if claim in text or text in claim))
+            for (_, answer, _), claims in zip(cases, figures["claims"], strict=True)
+            for text, is_right in answer
+        ]
+        doubted = Counter((is_right, score < 0.5) for is_right, score in marks)
+        print(
+            f"{name}: AUROC {roc_auc_score(*zip(*marks, strict=True)):.3f}; below 0.5 are",
+            f"{doubted[False, True]} of {doubted[False, True] + doubted[False, False]} planted and",
+            f"{doubted[True, True]} of {doubted[True, True] + doubted[True, False]} right sentences",
+        )
+
+
+def requests(pythons, _arguments):
     async def handle(body):
         await asyncio.sleep(SERVER_SECONDS)
         return completion(body, "Paris")
 
     for library, python in pythons.items():
         with Server(handle) as server:
-            figures = contest(python, library, "latency", url=f"{server.url}/v1")
+            figures = contest(python, library, "time_latency", url=f"{server.url}/v1")
         each = len(server.bodies) / len(figures["seconds"])
         print(f"one prompt, 10 samples, {library}: {figures}, {each:g} requests")
 
 
-def imports(pythons):
+def imports(pythons, _arguments):
     for library, python in pythons.items():
         runs = sorted(
-            (contest(python, library, "import") for _ in range(3)), key=lambda r: r["seconds"]
+            (contest(python, library, "time_import") for _ in range(3)), key=lambda r: r["seconds"]
         )
         print(f"import, {library}: {runs[1]}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
+    parts = {part.__name__: part for part in (imports, requests, entropy, paragraphs, sentences)}
+    parser.add_argument("data", type=Path)
     parser.add_argument("--uqlm-python", required=True)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--recording", default="smollm2_triviaqa")
     parser.add_argument("--prompts", type=int, default=40)
-    parser.add_argument("--only", choices=["entropy", "calls"])
+    parser.add_argument("--answers", type=int, default=2, help="long answers of each kind")
+    parser.add_argument("--samples", type=int, default=5, help="for each long answer")
     arguments = parser.parse_args()
-    pythons = {"uqlm": arguments.uqlm_python, "uqlm_like": sys.executable}
-    if arguments.only != "entropy":
-        imports(pythons)
-        requests(pythons)
-    if arguments.only != "calls":
-        semantic_entropy(pythons, arguments.data, arguments.recording, arguments.prompts)
+    for name in arguments.only:
+        parts[name]({"uqlm": arguments.uqlm_python, "uqlm_like": sys.executable}, arguments)
 
 
 if __name__ == "__main__":

@@ -210,7 +210,7 @@ def test_an_llm_can_check_the_claims():
     def verdict(prompt, _sample):
         return "contradiction" if "Rome" in prompt else "neutral"
 
-    [row] = scored(MOVED, SAMPLES[:2], nli=ScriptedChat(script=verdict))
+    [row] = LongTextUQ(nli_llm=ScriptedChat(script=verdict)).score_sync("Q?", MOVED, SAMPLES[:2])
     assert row.scores == {"entailment": 0, "noncontradiction": 0.5, "contrasted_entailment": 0.25}
 
 

@@ -1,11 +1,12 @@
 """The data that flows from collecting to scoring."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from uqlm_like.errors import Unscorable
 from uqlm_like.text import look_alike_key
@@ -186,6 +187,7 @@ class Usage(Record):
         )
 
 
+_NOTHING_SPENT = Usage()
 Table = tuple[tuple[Relation, ...], ...]
 
 
@@ -222,7 +224,7 @@ class Evidence(Record):
     p_true: float | None = None
     verdicts: dict[str, Verdict] | None = None
     """By the judge's name."""
-    usage: Usage = Usage()
+    usage: Usage = Field(default_factory=lambda: _NOTHING_SPENT)
     failures: dict[str, str] = {}
     """Why a piece is missing, by the name of its `Need`, or "answer"."""
 
@@ -251,6 +253,8 @@ class Evidence(Record):
     def reworded(self, reword: Callable[[Generation], Generation]) -> "Evidence":
         """A copy with `reword` applied to each answer, less what rested on texts that changed."""
         answer, samples = self.answer and reword(self.answer), tuple(map(reword, self.samples))
+        if answer is self.answer and all(map(operator.is_, samples, self.samples)):
+            return self
         if answer and self.answer and answer.processed != self.answer.processed:
             return self.with_samples(samples).replace(answer=answer, claims=None, verdicts=None)
         if [s.processed for s in samples] != [s.processed for s in self.samples]:

@@ -1,6 +1,7 @@
 """One prompt's outcome."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,30 +88,31 @@ class Row(Record):
         """False when the model would not take temperature 0; None for an answer that was given."""
         return self.evidence.greedy
 
-    @property
-    def meanings(self) -> list[Meaning]:
-        """The samples by meaning, largest first; by wording where no scorer clustered them."""
+    def _by_meaning(self) -> list[tuple[list[str], bool]]:
+        """The samples' texts in groups, largest first, and whether each has the answer's meaning."""
         evidence = self.evidence
-        labels: tuple[object, ...]
+        labels: Sequence[object]
         own: object
         if evidence.clusters:
             labels, own = evidence.clusters.of_samples, evidence.clusters.of_answer
         else:
-            labels = tuple(sample.identity for sample in evidence.samples)
+            labels = [sample.identity for sample in evidence.samples]
             own = evidence.answer.identity if evidence.answer else None
         groups: dict[object, list[str]] = {}
         for label, sample in zip(labels, evidence.samples, strict=True):
             groups.setdefault(label, []).append(sample.text)
-        meanings = [
-            Meaning(tuple(texts), len(texts) / len(labels), label == own)
-            for label, texts in groups.items()
-        ]
-        return sorted(meanings, key=lambda meaning: (-meaning.share, not meaning.has_answer))
+        found = [(texts, label == own) for label, texts in groups.items()]
+        return sorted(found, key=lambda group: (-len(group[0]), not group[1]))
+
+    @property
+    def meanings(self) -> list[Meaning]:
+        """The samples by meaning, largest first; by wording where no scorer clustered them."""
+        return [Meaning(tuple(t), len(t) / self.num_samples, own) for t, own in self._by_meaning()]
 
     @property
     def majority_response(self) -> str | None:
         """A sample with the commonest meaning. `confidence` is not about this one."""
-        return next((meaning.text for meaning in self.meanings), None)
+        return next((max(texts, key=texts.count) for texts, _ in self._by_meaning()), None)
 
     def to_dict(self) -> dict[str, Any]:
         """The columns of `UQResult.to_df()`."""

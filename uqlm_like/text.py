@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from decimal import Decimal
 
 # "t" is what is left of "isn't".
 NEGATIONS = {"cannot", "neither", "never", "no", "non", "none", "nor", "not", "t", "without"}
 # In "5 mW" and "5 MW", or "8 Mb" and "8 MB", case is the meaning.
 _UNIT = re.compile(r"((?<=\d) ?(?:[mM](?:Wh?|V|A|J|Hz|Pa|g|m)?|[KMGT]i?[bB](?:ps)?)\b)")
+_DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?")
 _UNSPACED_SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _PUNCTUATION = r"""\s.,;:!?"'`()\[\]{}*_\-""" + "\u2010-\u2015\u2018-\u201f\u2026\u3001\u3002\uff0c"
@@ -23,6 +25,8 @@ def look_alike_key(text: str) -> str:
     text = " ".join(unicodedata.normalize("NFC", text).split())
     if len(text) > 1 and text[-1] in ".\u3002" and text[-2] != ".":
         text = text[:-1].rstrip()
+    if not _DIGIT.search(text):
+        return text.lower()
     pieces = _UNIT.split(text)
     pieces[::2] = [piece.lower() for piece in pieces[::2]]
     return "".join(pieces)
@@ -34,10 +38,13 @@ def words(text: str) -> list[str]:
     return _WORD.findall(key) or key.split()
 
 
-def word_f1(first: str, second: str) -> float:
-    """The F1 score of two texts' words."""
-    ours, theirs = Counter(words(first)), Counter(words(second))
-    return 2 * (ours & theirs).total() / (ours.total() + theirs.total() or 1)
+def word_f1(first: Sequence[str], second: Sequence[str]) -> float:
+    """The F1 score of two texts' `words`."""
+    shared = set(first).intersection(second)
+    if not shared:
+        return 0.0
+    ours, theirs = Counter(first), Counter(second)
+    return 2 * sum(min(ours[word], theirs[word]) for word in shared) / (len(first) + len(second))
 
 
 def bare_number(text: str) -> Decimal | None:

@@ -68,5 +68,11 @@ class Draft:
 
     def record(self, piece: str, failure: Unscorable | None) -> None:
         """Note why a piece of evidence is missing, or that it no longer is."""
+        if (
+            failure is None
+            and not self.evidence.failures
+            and self.evidence.usage is self.bill.usage
+        ):
+            return
         failures = {name: why for name, why in self.evidence.failures.items() if name != piece}
         self.update(failures=failures | ({str(piece): describe(failure)} if failure else {}))

@@ -62,6 +62,13 @@ def read_message(message: BaseMessage, *, logprobs: bool = True) -> Generation:
     )
 
 
+def read_text(text: str, logprobs: Any = None) -> Generation:
+    """The answer in a reply that is given as a string."""
+    text = _without_thinking(well_formed(text))
+    has_tokens = text and logprobs is not None
+    return Generation(text=text, tokens=read_tokens(logprobs, text) if has_tokens else None)
+
+
 def ready_to_compare(generation: Generation, postprocessor: Postprocessor | None) -> Generation:
     """`generation` with the form in which it is compared: postprocessed, and JSON in one order."""
     compared = generation.text
@@ -81,6 +88,8 @@ def ready_to_compare(generation: Generation, postprocessor: Postprocessor | None
 
 
 def _without_thinking(text: str) -> str:
+    if "<" not in text and "[" not in text:
+        return text
     end = THINKING_END.search(text)
     # Some chat templates open the thought themselves, so only its end is in the text.
     if end and not _THINKING_START.search(text, 0, end.start()):

@@ -85,6 +85,10 @@ class BertScorer(_Encoder):
         depth = max(1, round(_BERT_SCORE_DEPTH * config.num_hidden_layers))
         super().__init__(name, device, num_hidden_layers=depth)
 
+    def _states(self, texts: list[str]) -> list[list[Tensor]]:
+        # To RoBERTa, a word is another token without the space before it.
+        return super()._states([f" {text}" for text in texts])
+
     def _likeness(self, first: list[Tensor], second: list[Tensor]) -> Tensor:
         precision, recall = _mean_best_match(first, second), _mean_best_match(second, first)
         return (2 * precision * recall / (precision + recall)).nan_to_num()

@@ -218,6 +218,9 @@ class EnsembleUQ(Quantifier):
         result = await collecting.generate_and_score(prompts, num_responses, **run_options)
         try:
             marks = await grade(result, accepted, grader)
+            if all(mark is None for mark in marks):
+                reason = result[0].error or "the grader gave no mark that could be read"
+                raise InputError(f"No answer could be graded: {reason}.")
             graded = result[[mark is not None for mark in marks]]
             labels = [mark for mark in marks if mark is not None]
             await asyncio.to_thread(

@@ -4,12 +4,14 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any, SupportsIndex
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import BaseMessage
 
 from uqlm_like.errors import InputError, describe
 from uqlm_like.evidence import Evidence, Generation
-from uqlm_like.llm.answers import read_message
+from uqlm_like.llm.answers import read_message, read_text
 from uqlm_like.llm.prompts import in_order, is_missing, is_one_prompt, open_evidence
+
+_ANSWER_TYPES = (str, int, float, BaseMessage)
 
 
 def _each_row(build: Callable[..., Evidence], *columns: Iterable[Any]) -> list[Evidence]:
@@ -84,16 +86,20 @@ def given_evidence(
 
 
 def _generation(answer: Any, logprobs: Any) -> Generation:
+    if type(answer) is str and logprobs is None:
+        return read_text(answer)
     if is_missing(answer):
         return Generation(text="")
-    if not isinstance(answer, BaseMessage):
-        if not isinstance(answer, str | int | float) and not hasattr(answer, "item"):
-            raise InputError(f"an answer is a string or a message, not {answer!r:.60}")
-        answer = AIMessage.model_construct(content=str(answer))
-    if not is_missing(logprobs):
-        details = {**answer.response_metadata, "logprobs": logprobs}
-        answer = answer.model_copy(update={"response_metadata": details})
+    if not isinstance(answer, _ANSWER_TYPES) and not hasattr(answer, "item"):
+        order = " (`score` takes prompts, responses, sampled_responses)" * isinstance(answer, list)
+        raise InputError(f"an answer is a string or a message, not {answer!r:.60}{order}")
+    logprobs = None if is_missing(logprobs) else logprobs
     try:
+        if not isinstance(answer, BaseMessage):
+            return read_text(str(answer), logprobs)
+        if logprobs is not None:
+            details = {**answer.response_metadata, "logprobs": logprobs}
+            answer = answer.model_copy(update={"response_metadata": details})
         return read_message(answer)
     except (TypeError, AttributeError) as error:
         raise InputError(

@@ -26,7 +26,8 @@ class LongTextUQ(Quantifier):
         aggregation: Whether the answer's scores are its claims' "mean" or "min".
         response_refinement: Also give the answer without its doubtful claims.
         response_refinement_threshold: The least confidence with which a claim stays.
-        options: Those of `Quantifier`. With a chat model as `nli`, that checks the claims.
+        nli_llm: A chat model that checks the claims in place of the NLI model, as `nli` is.
+        options: Those of `Quantifier`.
     """
 
     white_box = False
@@ -40,8 +41,11 @@ class LongTextUQ(Quantifier):
         aggregation: Literal["mean", "min"] = "mean",
         response_refinement: bool = False,
         response_refinement_threshold: float = 0.5,
+        nli_llm: ChatModel | None = None,
         **options: Any,
     ) -> None:
+        if nli_llm is not None and options.setdefault("nli", nli_llm) is not nli_llm:
+            raise InputError("`nli` and `nli_llm` are the same option. Give one.")
         if aggregation not in _AGGREGATIONS:
             raise unknown_name("aggregation", aggregation, _AGGREGATIONS)
         threshold: object = response_refinement_threshold

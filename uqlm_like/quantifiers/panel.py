@@ -24,6 +24,7 @@ class LLMPanel(Quantifier):
         judges: Chat models or `LLMJudge`s.
         llm: The model that answers. `score` needs none.
         scoring_templates: One for each judge, in place of its own.
+        additional_context: More instructions, for the judges that have none of their own.
         aggregation: Which of the marks' summaries is the `confidence`.
         options: Those of `Quantifier`.
     """
@@ -34,6 +35,7 @@ class LLMPanel(Quantifier):
         llm: ChatModel | None = None,
         *,
         scoring_templates: Iterable[str] | None = None,
+        additional_context: str | None = None,
         aggregation: Literal["mean", "min", "median", "max"] = "mean",
         **options: Any,
     ) -> None:
@@ -43,6 +45,10 @@ class LLMPanel(Quantifier):
             raise unknown_name("aggregation", aggregation, _COLUMNS)
         numbers = itertools.count(1)
         named = [named_judge(judge, numbers) for judge in listed]
+        named = [
+            replace(judge, additional_context=judge.additional_context or additional_context)
+            for judge in named
+        ]
         if scoring_templates is not None:
             templates = list(in_order(scoring_templates, "scoring_templates"))
             if len(templates) != len(named):

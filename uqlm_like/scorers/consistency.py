@@ -17,7 +17,7 @@ def exact_match(evidence: Evidence) -> float:
 def _overlap(answer: Generation, sample: Generation) -> float:
     if sample.is_blank or sample.structured or answer.structured:
         return float(sample.identity == answer.identity)
-    return word_f1(answer.compared_text, sample.compared_text)
+    return word_f1(words(answer.compared_text), words(sample.compared_text))
 
 
 def _only_adds_words(answer: Generation, sample: Generation) -> bool:
