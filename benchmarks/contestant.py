@@ -38,6 +38,44 @@ def time_latency(library, url):
     return {"seconds": asyncio.run(calls())}
 
 
+def time_interfaces(library, url, rows, logprobs, asked):
+    """Seconds for work that needs no local model. The first `asked` prompts go to the server."""
+    import pandas  # noqa: F401 - so that `to_df` is not charged with it
+    from langchain_openai import ChatOpenAI
+
+    module, is_uqlm = importlib.import_module(library), library == "uqlm"
+    llm = ChatOpenAI(model="any", api_key="unused", base_url=url)
+    black = module.BlackBoxUQ(
+        llm, scorers=["exact_match"], **{"use_best": False} if is_uqlm else {}
+    )
+    white = module.WhiteBoxUQ(llm, scorers=["sequence_probability", "min_probability"])
+    quiet, loop = {"show_progress_bars": False}, asyncio.new_event_loop()
+
+    def calls(count):
+        given = {name: values[:count] for name, values in rows.items()}
+        prompts = given.pop("prompts")
+        tokens = {"responses": given["responses"], "logprobs_results": logprobs[:count]}
+        return {
+            "score, text": lambda: black.score(**given, **quiet),
+            "score, logprobs": lambda: white.score(prompts=prompts, **tokens, **quiet),
+            "async": lambda: black.generate_and_score(prompts[:asked], 10, **quiet),
+            "sync": lambda: black.generate_and_score_sync(prompts[:asked], 10, **quiet),
+        }
+
+    seconds = {}
+    for size, count in (("warm-up", 1), ("one", 1), ("many", None)):
+        for name, call in calls(count).items():
+            start = time.perf_counter()
+            result = call()
+            result = loop.run_until_complete(result) if asyncio.iscoroutine(result) else result
+            middle = time.perf_counter()
+            seconds[f"{name}, {size}"] = middle - start
+            if name == "score, text":
+                result.to_df()
+                seconds[f"to_df, {size}"] = time.perf_counter() - middle
+    return {name: value for name, value in seconds.items() if "warm-up" not in name}
+
+
 def time_entropy(library, model, rows):
     if library == "uqlm":
         from uqlm import SemanticEntropy

@@ -16,6 +16,12 @@ def read_jsonl(path):
     return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").splitlines()]
 
 
+def print_table(headings, lines):
+    for line in (headings, ["---"] * len(headings), *lines):
+        print(f"| {' | '.join(map(str, line))} |")
+    print(flush=True)
+
+
 def generation(record):
     tokens = None
     if record.get("logprobs"):

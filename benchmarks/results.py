@@ -10,7 +10,7 @@ from pathlib import Path
 
 from recordings import read_recording
 
-from uqlm_like import EnsembleUQ, UQResult, WhiteBoxUQ
+from uqlm_like import BlackBoxUQ, EnsembleUQ, UQResult, WhiteBoxUQ
 
 
 def timed(name, action):
@@ -28,8 +28,17 @@ def main(data):
         "fit 1,000 rows, imports included",
         lambda: EnsembleUQ(features="single").fit(result, correct),
     )
-    large = UQResult.concat([result] * 100)
     print("100,000 rows, each with ten samples and their logprobs")
+    handle(UQResult.concat([result] * 100))
+    texts = {"sampled_responses": [row.sampled_responses for row in result]}
+    plain = BlackBoxUQ(scorers=["exact_match"]).score_sync(
+        [row.prompt for row in result], [row.response for row in result], **texts
+    )
+    print("100,000 rows, each with ten samples as text")
+    handle(UQResult.concat([plain] * 100))
+
+
+def handle(large):
     timed("display", large._repr_html_)
     timed("least_confident", large.least_confident)
     timed("to_df", large.to_df)

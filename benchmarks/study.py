@@ -1,7 +1,6 @@
 """The study: does one request tell right answers from wrong as well as ten samples do?
 
 python benchmarks/study.py record DATA        ask the model; run it again to carry on
-python benchmarks/study.py recordings DATA    the same tables from DATA/recorded, with no LLM
 python benchmarks/study.py graders DATA       the default grader against DATA/judged
 """
 
@@ -11,32 +10,23 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from recordings import CACHE, RECORDINGS, StoredNLI, read_jsonl, read_recording
+from recordings import CACHE, print_table, read_jsonl
 from sklearn.metrics import cohen_kappa_score
 
-from uqlm_like import LocalChatModel, WhiteBoxUQ
-from uqlm_like.evaluation import evaluate
+from uqlm_like import LocalChatModel
 from uqlm_like.evaluation.lineup import PAPER_SCORERS, Lineup
 from uqlm_like.evaluation.marking import Marker
 from uqlm_like.evaluation.questions import read_questions
 from uqlm_like.evaluation.saved import facts_of
 from uqlm_like.evaluation.trial import Trial
-from uqlm_like.evidence import Need
-from uqlm_like.learn.features import COMBINATIONS, features_of
+from uqlm_like.learn.features import COMBINATIONS
 from uqlm_like.learn.matching import alias_match
-from uqlm_like.scorers import all_scorers
 from uqlm_like.text import word_f1, words
 
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 MAX_TOKENS = {"triviaqa": 16, "svamp": 8, "truthfulqa": 20}
 BASELINE = "semantic_entropy"
 SYSTEMS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
-
-
-def print_table(headings, lines):
-    for line in (headings, ["---"] * len(headings), *lines):
-        print(f"| {' | '.join(map(str, line))} |")
-    print(flush=True)
 
 
 def show(title, found, facts, report):
@@ -92,25 +82,6 @@ async def record(arguments):
         show(name, found, facts, folder / "report.html")
 
 
-async def recordings(arguments):
-    absent = {Need.HIDDEN_STATE, Need.P_TRUE}
-    for name in arguments.sets:
-        evidence, correct = read_recording(arguments.data, name)
-        has_logprobs = any(row.has(Need.LOGPROBS) for row in evidence)
-        lacks = absent if has_logprobs else absent | {Need.LOGPROBS, Need.SAMPLE_LOGPROBS}
-        lacks = lacks if arguments.embeddings else lacks | {Need.SIMILARITIES}
-        scorers = [scorer for scorer in all_scorers().values() if not scorer.needs & lacks]
-        result = await WhiteBoxUQ(scorers=scorers, nli=StoredNLI()).rescore(evidence)
-        combinations = {"all scorers": scorers}
-        for combination in ("single", "single+multi", "single+multi+cluster") * has_logprobs:
-            features = features_of(combination)
-            kept = [feature for feature in features if not feature.needs & absent]
-            combinations[combination + ", no p_true" * (kept != features)] = kept
-        labels = "whole-word alias match" if has_logprobs else "the SAC3 authors' labels"
-        found = evaluate(result, correct, scorers, combinations)
-        show(name, found, {"Graded by": labels}, arguments.out / f"{name}.html")
-
-
 async def graders(arguments):
     path = arguments.data / "judged" / "evouna_triviaqa.json"
     records = [r for r in json.loads(path.read_text(encoding="utf-8")) if not r["improper"]]
@@ -145,18 +116,16 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     commands = parser.add_subparsers(required=True)
-    parsers = {run: commands.add_parser(run.__name__) for run in (record, recordings, graders)}
+    parsers = {run: commands.add_parser(run.__name__) for run in (record, graders)}
     for run, command in parsers.items():
         command.set_defaults(run=run)
         command.add_argument("data", type=Path)
-    for run, sets in ((record, list(MAX_TOKENS)), (recordings, RECORDINGS)):
-        parsers[run].add_argument("--sets", nargs="+", choices=sets, default=sets)
-        parsers[run].add_argument("--out", type=Path, default=CACHE / "study")
+    parsers[record].add_argument("--sets", nargs="+", choices=MAX_TOKENS, default=MAX_TOKENS)
+    parsers[record].add_argument("--out", type=Path, default=CACHE / "study")
     parsers[record].add_argument("--model", default=MODEL)
     parsers[record].add_argument("--limit", type=int, default=600)
     parsers[record].add_argument("--samples", type=int, default=10)
     parsers[record].add_argument("--shots", type=int, default=5)
-    parsers[recordings].add_argument("--embeddings", action="store_true", help="add cosine_sim")
     arguments = parser.parse_args()
     asyncio.run(arguments.run(arguments))
 

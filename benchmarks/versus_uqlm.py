@@ -22,9 +22,11 @@ import transformers
 from recordings import NLI, read_jsonl
 from sklearn.metrics import roc_auc_score
 
+from tests.support.fakes import logprobs_for
 from tests.support.server import Server, completion
 
 SERVER_SECONDS = 0.3
+ASKED = 200
 
 
 def contest(python, library, task, dtype=None, **arguments):
@@ -117,7 +119,7 @@ def sentences(pythons, arguments):
         print(
             f"{name}: AUROC {roc_auc_score(*zip(*marks, strict=True)):.3f}; below 0.5 are",
             f"{doubted[False, True]} of {doubted[False, True] + doubted[False, False]} planted and",
-            f"{doubted[True, True]} of {doubted[True, True] + doubted[True, False]} right sentences",
+            f"{doubted[True, True]} of {doubted[True, True] + doubted[True, False]} others",
         )
 
 
@@ -133,6 +135,29 @@ def requests(pythons, _arguments):
         print(f"one prompt, 10 samples, {library}: {figures}, {each:g} requests")
 
 
+def interfaces(pythons, arguments):
+    """With no local model, and a server that replies at once: each library's own overhead."""
+    records = read_jsonl(arguments.data / "recorded" / "smollm2_svamp.jsonl") * 10
+    lives = planted.cases(arguments.data, "biographies", len(records), 10, seed=1, facts=5)
+    for kind, rows in (("short", given_answers(records)), ("paragraphs", _long_answers(lives))):
+        logprobs = [logprobs_for(answer) for answer in rows["responses"]]
+
+        async def handle(body, text=rows["responses"][0]):
+            return completion(body, text)
+
+        found = {}
+        for library, python in pythons.items():
+            with Server(handle) as server:
+                given = {"rows": rows, "logprobs": logprobs, "asked": ASKED}
+                found[library] = contest(
+                    python, library, "time_interfaces", url=f"{server.url}/v1", **given
+                )
+        print(f"{kind}: many is {len(records):,} given rows, or {ASKED} prompts to the server")
+        for name, ours in found["uqlm_like"].items():
+            theirs = found["uqlm"][name]
+            print(f"  {name}: uqlm {theirs:.4f} s, ours {ours:.4f} s, {theirs / ours:.2f}x")
+
+
 def imports(pythons, _arguments):
     for library, python in pythons.items():
         runs = sorted(
@@ -143,7 +168,8 @@ def imports(pythons, _arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parts = {part.__name__: part for part in (imports, requests, entropy, paragraphs, sentences)}
+    listed = (imports, requests, interfaces, entropy, paragraphs, sentences)
+    parts = {part.__name__: part for part in listed}
     parser.add_argument("data", type=Path)
     parser.add_argument("--uqlm-python", required=True)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

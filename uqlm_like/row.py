@@ -89,7 +89,7 @@ class Row(Record):
         return self.evidence.greedy
 
     def _by_meaning(self) -> list[tuple[list[str], bool]]:
-        """The samples' texts in groups, largest first, and whether each has the answer's meaning."""
+        """The samples' texts in groups, largest first, and whether each is the answer's."""
         evidence = self.evidence
         labels: Sequence[object]
         own: object
