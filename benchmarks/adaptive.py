@@ -50,7 +50,7 @@ def replay(uq, result, goal):
 
 def fixed(uq, result, count):
     """Each row's confidence from its first `count` samples."""
-    rule = uq._rule(Goal(CEILING))
+    rule = uq._rule(Goal(uq.plan(CEILING).num_samples))
     return np.array(
         [Adaptive(rule)(row.evidence.first_samples(count)).confidence for row in result]
     )

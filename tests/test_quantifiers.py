@@ -8,6 +8,7 @@ import threading
 
 import pandas as pd
 import pytest
+from langchain_core.callbacks import get_usage_metadata_callback
 from langchain_core.messages import AIMessage
 from langchain_core.prompts import ChatPromptTemplate
 
@@ -90,6 +91,16 @@ async def test_the_answer_and_the_samples_go_out_together():
     with Server(handle) as server:
         [row] = await exact(server.chat_openai()).generate_and_score("Q?", 10)
     assert (row.num_samples, len(server.bodies), server.most_at_once) == (10, 2, 2)
+
+
+async def test_langchains_usage_counter_hears_each_request_once():
+    async def handle(body):
+        return completion(body, "Rome")
+
+    with Server(handle) as server, get_usage_metadata_callback() as counter:
+        [row] = await exact(server.chat_openai()).generate_and_score("Q?", 10)
+    [counted] = counter.usage_metadata.values()
+    assert counted["total_tokens"] == row.input_tokens + row.output_tokens > 0
 
 
 def test_black_box_never_asks_for_logprobs_and_uses_the_discrete_form():

@@ -141,6 +141,14 @@ def test_every_confidence_is_in_range_and_ignores_the_samples_order(answer, samp
     assert sum(cluster_weights(row.evidence)) == pytest.approx(1)
 
 
+def test_the_decorator_needs_no_brackets():
+    @scorer
+    def brevity(evidence):
+        return 1 / len(evidence.response.text)
+
+    assert WhiteBoxUQ(scorers=["brevity"]).score_sync(responses="Lima")[0].confidence == 0.25
+
+
 def test_a_users_scorer_works_by_name_and_as_an_object():
     @scorer(needs=["samples"], higher_is_surer=False, to_unit=lambda value, _: 1 / (1 + value))
     def length_spread(evidence):

@@ -71,24 +71,10 @@ class InnerCalls(BaseCallbackHandler):
             if chats and (used := getattr(chats[0].message, "usage_metadata", None)):
                 with self._lock:
                     self.usage = add_usage(self.usage, used)
-                _make_countable(chats, response.llm_output or {})
 
     def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
         if "uqlm_like:answer" in (kwargs.get("tags") or ()):
             self.answer_error = error if isinstance(error, Exception) else None
-
-
-def _make_countable(choices: list[ChatGeneration], details: dict[str, Any]) -> None:
-    """Mend a reply with several choices for the handlers that hear it next.
-
-    Each choice carries the whole request's usage, which LangSmith adds up, and none names the
-    model, so that LangChain's usage counter skips the request.
-    """
-    first, *others = choices
-    if others and "model_name" in details:
-        first.message.response_metadata.setdefault("model_name", details["model_name"])
-    for choice in others:
-        choice.message = choice.message.model_copy(update={"usage_metadata": None})
 
 
 def split_off_counters(run: Manager, own: Callbacks) -> Manager:

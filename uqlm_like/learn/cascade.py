@@ -60,7 +60,7 @@ class Cascade:
 
     @property
     def rounds(self) -> list[int]:
-        ceiling = min(self.goal.ceiling, self.combiner.fit.num_samples)
+        ceiling = self.goal.ceiling
         return [
             *(count for count in rounds_of(self.combiner.fit.stages) if count < ceiling),
             ceiling,

@@ -242,6 +242,10 @@ class Endpoint:
             config = self.route.config.copy()
             tags = [_NOT_FOR_STREAMING, f"uqlm_like:{ask.purpose}"]
             config["tags"] = [*config.get("tags", ()), *tags]
+            if ask.n > 1:
+                from uqlm_like.llm.counting import counting_once
+
+                config["callbacks"] = counting_once(config.get("callbacks"))
             greedy = ask.temperature == 0 and self.provider.sends_temperature(model, keywords)
             self._calls[key] = _Call(model, keywords, config, greedy)
         return self._calls[key]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import overload
 
 from uqlm_like.errors import InputError, Unscorable, unknown_name
 from uqlm_like.evidence import Evidence, Need, with_prerequisites
@@ -103,6 +104,9 @@ def register(made: Scorer) -> Scorer:
     return made
 
 
+@overload
+def scorer(function: Callable[[Evidence], float], /) -> Scorer: ...
+@overload
 def scorer(
     *,
     name: str | None = None,
@@ -112,7 +116,19 @@ def scorer(
     to_unit: ToUnit | None = None,
     tempered: bool = False,
     min_samples: int = 1,
-) -> Callable[[Callable[[Evidence], float]], Scorer]:
+) -> Callable[[Callable[[Evidence], float]], Scorer]: ...
+def scorer(
+    function: Callable[[Evidence], float] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    needs: Iterable[Need | str] = (),
+    wants: Iterable[Need | str] = (),
+    higher_is_surer: bool = True,
+    to_unit: ToUnit | None = None,
+    tempered: bool = False,
+    min_samples: int = 1,
+) -> Callable[[Callable[[Evidence], float]], Scorer] | Scorer:
     """Make a function of `Evidence` into a scorer, usable in `scorers=` as itself or by name.
 
     Args:
@@ -143,7 +159,7 @@ def scorer(
         )
         return register(made)
 
-    return decorate
+    return decorate(function) if function else decorate
 
 
 def _needs(names: Iterable[Need | str]) -> frozenset[Need]:
