@@ -2,6 +2,7 @@
 
 python benchmarks/detection.py scorers DATA
 python benchmarks/detection.py judges DATA
+python benchmarks/detection.py checkpoints DATA
 python benchmarks/detection.py defaults DATA --uqlm-python PYTHON    (see versus_uqlm.py)
 """
 
@@ -21,6 +22,7 @@ from uqlm_like.scorers import all_scorers
 from uqlm_like.scorers.rubrics import RUBRICS
 
 RECORDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+SMALLER_NLI = ("cross-encoder/nli-deberta-v3-xsmall", "cross-encoder/nli-MiniLM2-L6-H768")
 NOT_RECORDED = {Need.HIDDEN_STATE, Need.P_TRUE, Need.VERDICTS}
 RESAMPLES = 1000
 
@@ -43,9 +45,7 @@ def scorers(arguments):
     lines = {name: [] for name, s in all_scorers().items() if not s.needs & NOT_RECORDED}
     pairs = {}
     for recording in RECORDINGS:
-        evidence, correct = (
-            part[: arguments.limit] for part in read_recording(arguments.data, recording)
-        )
+        evidence, correct = read_recording(arguments.data, recording, arguments.limit)
         # Without logprobs the answers are sentences, whose whole matrix takes hours on a CPU.
         lacks = set() if evidence[0].answer.tokens else {*LOGPROB_NEEDS, Need.SAMPLE_RELATIONS}
         for name, line in lines.items():
@@ -64,9 +64,7 @@ def scorers(arguments):
 
 
 def judges(arguments):
-    evidence, correct = (
-        part[: arguments.limit] for part in read_recording(arguments.data, RECORDINGS[0])
-    )
+    evidence, correct = read_recording(arguments.data, RECORDINGS[0], arguments.limit)
     llm = LocalChatModel(arguments.model, max_tokens=6)
     panel = LLMPanel([LLMJudge(llm, template, name=template) for template in RUBRICS])
     given = [row.prompt for row in evidence], [row.answer.text for row in evidence]
@@ -126,11 +124,24 @@ def defaults(arguments):
             names = ["sequence_probability", "min_probability"]
             table = WhiteBoxUQ(scorers=names).rescore_sync(evidence).to_df()
             rivals[WhiteBoxUQ] = {name: table[name].to_numpy() for name in names}
-            rivals[EnsembleUQ] = black | rivals[WhiteBoxUQ]
         for kind, theirs in rivals.items():
-            ours = kind(nli=StoredNLI(arguments.nli)).rescore_sync(evidence).to_df().confidence
+            ours = kind(nli=StoredNLI()).rescore_sync(evidence).to_df().confidence
             lines.append([f"`{kind.__name__}()`", recording, *compared(correct, ours, theirs)])
     print_table(["class", "recording", "uqlm's best default", "ours", "gain"], sorted(lines))
+
+
+def checkpoints(arguments):
+    """The default confidence with smaller NLI models."""
+    lines = {name: [] for name in (NLI, *SMALLER_NLI)}
+    for recording in RECORDINGS[:2]:
+        evidence, correct = read_recording(arguments.data, recording, arguments.limit)
+        for name, line in lines.items():
+            table = BlackBoxUQ(nli=StoredNLI(name)).rescore_sync(evidence).to_df()
+            line += [
+                f"{auroc(correct, table[column]):.3f}" for column in ("confidence", "entailment")
+            ]
+    headings = [f"{r}, {column}" for r in RECORDINGS[:2] for column in ("confidence", "entailment")]
+    print_table(["checkpoint", *headings], [[name, *line] for name, line in lines.items()])
 
 
 def main():
@@ -138,7 +149,9 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     commands = parser.add_subparsers(required=True)
-    parsers = {run: commands.add_parser(run.__name__) for run in (scorers, judges, defaults)}
+    parsers = {
+        run: commands.add_parser(run.__name__) for run in (scorers, judges, defaults, checkpoints)
+    }
     for run, command in parsers.items():
         command.set_defaults(run=run)
         command.add_argument("data", type=Path)
@@ -146,7 +159,7 @@ def main():
     parsers[judges].add_argument("--limit", type=int, default=150)
     parsers[judges].add_argument("--model", default=RECORDED_MODEL)
     parsers[defaults].add_argument("--uqlm-python", required=True)
-    parsers[defaults].add_argument("--nli", default=NLI)
+    parsers[checkpoints].add_argument("--limit", type=int, default=200)
     arguments = parser.parse_args()
     arguments.run(arguments)
 

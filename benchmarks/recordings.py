@@ -35,9 +35,9 @@ def generation(record):
     return Generation(text=record["text"], tokens=tokens, truncated=truncated)
 
 
-def read_recording(data, name):
+def read_recording(data, name, limit=None):
     """The evidence and the labels of one file in DATA/recorded."""
-    records = read_jsonl(Path(data) / "recorded" / f"{name}.jsonl")
+    records = read_jsonl(Path(data) / "recorded" / f"{name}.jsonl")[:limit]
     evidence = [
         Evidence(
             prompt=record["question"],

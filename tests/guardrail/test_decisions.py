@@ -130,7 +130,7 @@ def test_an_abstention_keeps_nothing_of_the_answer():
     message = Guardrail(WhiteBoxUQ(llm), 0.5, fallback="No idea.").invoke("Q")
     assert message.content == "No idea."
     assert message.response_metadata["uq"]["decision"] == "abstained"
-    assert message.response_metadata["uq"]["confidence"] == pytest.approx(0.3)
+    assert message.response_metadata["uq"]["confidence"] == pytest.approx((0.3 + 0.3 + 0.3**2) / 3)
     assert "secret" not in message.model_dump_json()
 
 

@@ -19,4 +19,4 @@ class WhiteBoxUQ(Quantifier):
     It takes every scorer. The options are those of `Quantifier`.
     """
 
-    default_scorers = ("sequence_probability", "min_probability")
+    default_scorers = ("sequence_probability", "min_probability", "sequence_logprob")

@@ -14,32 +14,38 @@ def exact_match(evidence: Evidence) -> float:
     return fmean(sample.identity == answer for sample in evidence.samples)
 
 
-def _overlap(answer: Generation, sample: Generation) -> float:
-    if sample.is_blank or sample.structured or answer.structured:
-        return float(sample.identity == answer.identity)
-    return word_f1(words(answer.compared_text), words(sample.compared_text))
-
-
-def _only_adds_words(answer: Generation, sample: Generation) -> bool:
+def _only_adds_words(first: list[str], second: list[str]) -> bool:
     """Whether one text is the other with more words put in, none of them a negation."""
-    shorter, longer = sorted((words(text.compared_text) for text in (answer, sample)), key=len)
+    shorter, longer = sorted((first, second), key=len)
     remaining = iter(longer)
     is_in_order = all(word in remaining for word in shorter)
     return is_in_order and NEGATIONS.isdisjoint(Counter(longer) - Counter(shorter))
 
 
+def _mean_overlap(evidence: Evidence, weight_if_changed: float) -> float:
+    answer, answers_words = evidence.response, words(evidence.response.compared_text)
+
+    def overlap(sample: Generation) -> float:
+        if sample.is_blank or sample.structured or answer.structured:
+            return float(sample.identity == answer.identity)
+        if sample.compared_text == answer.compared_text:
+            return 1.0
+        own = words(sample.compared_text)
+        f1 = word_f1(answers_words, own)
+        is_whole = not f1 or weight_if_changed == 1 or _only_adds_words(answers_words, own)
+        return f1 if is_whole else weight_if_changed * f1
+
+    return fmean(map(overlap, evidence.samples))
+
+
 def _overlap_to_unit(_value: float, evidence: Evidence) -> float:
     # "born in 1950" and "born in 1987" share most words, so such an overlap counts for half.
-    answer = evidence.response
-    return fmean(
-        _overlap(answer, sample) * (1 if _only_adds_words(answer, sample) else 0.5)
-        for sample in evidence.samples
-    )
+    return _mean_overlap(evidence, 0.5)
 
 
 @scorer(needs=[Need.SAMPLES], to_unit=_overlap_to_unit)
 def token_overlap(evidence: Evidence) -> float:
-    return fmean(_overlap(evidence.response, sample) for sample in evidence.samples)
+    return _mean_overlap(evidence, 1)
 
 
 def _both_directions(evidence: Evidence) -> list[Relation]:
