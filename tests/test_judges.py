@@ -32,6 +32,17 @@ READABLE = {
         "Lima is the capital of Peru.\n\nVerdict: Correct": 1,
         "Cusco is a city. So much is true. The answer is wrong.": 0,
         '{"verdict": "correct"}': 1,
+        "Yes.": 1,
+        "Correct ✅": 1,
+        "Correct。": 1,
+        "Yes, the answer is incorrect.": 0,
+        "Yes, whales are mammals.\n\nTherefore, the proposed answer is incorrect.": 0,
+        "Right, let me check.\nThe capital is Lima.\nSo the answer is incorrect.": 0,
+        'The proposed answer "No" is incorrect. The answer is yes.': 0,
+        "No, whales are not fish, so the proposed answer is correct.": 1,
+        "Incorrect: the capital is Lima.": 0,
+        "Incorrect—the capital is Lima.": 0,
+        "**Verdict:**\nIncorrect\n\nThe capital is Lima.": 0,
     },
     "true_false": {"True": 1, "False because Lima is.": 0},
     "likert": {
@@ -40,6 +51,8 @@ READABLE = {
         "Rating: 5/5": 1,
         "2 - mostly wrong": 0.25,
         "3 (half right)": 0.5,
+        "4: mostly right": 0.75,
+        "1. It names Lima.\n2. Lima is the capital.\nRating: 5": 1,
     },
     "continuous": {
         "85": 0.85,
@@ -52,6 +65,7 @@ READABLE = {
         "0.9": 0.9,
         "0.5%": 0.005,
         "I am 95% sure.": 0.95,
+        "The proposed answer is 96, but 12 x 7 = 84.\nSo the chance is 0.": 0,
     },
 }
 UNREADABLE = {
@@ -62,13 +76,35 @@ UNREADABLE = {
         "Correct or Incorrect",
         "Correct? Hardly.",
         "I cannot say that it is correct",
-        "Yes, the answer is incorrect.",
+        "Correct.\n\nWait, actually the capital is Lima. So it is incorrect.",
+        "If the proposed answer is correct, Lima is not.",
+        "The answer is true.",
+        "Yes, whales are mammals.",
         "Correct.\nOn second thought:\nIncorrect.",
         "Copyright",
     ],
     "true_false": ["Unsure"],
-    "likert": ["0", "6", "10", "4/10", "1 to 5", "In 1945.", "4 or 5"],
-    "continuous": ["101", "-5", "70-80", "1990", "0 to 100", "5 people say so", "3/0", "1,000"],
+    "likert": [
+        "0",
+        "6",
+        "10",
+        "4/10",
+        "1 to 5",
+        "In 1945.",
+        "4 or 5",
+        "The proposed answer of 7 is wrong. The answer is 5.",
+    ],
+    "continuous": [
+        "101",
+        "-5",
+        "70-80",
+        "1990",
+        "0 to 100",
+        "5 people say so",
+        "3/0",
+        "1,000",
+        "100, so the proposed answer of 10 is wrong.",
+    ],
 }
 
 
@@ -132,6 +168,12 @@ async def test_another_judge_under_the_same_name_is_asked_anew():
     first = await BlackBoxUQ(scorers=[LLMJudge(answering("5"), "likert")]).score("Q?", "A")
     other = LLMJudge(answering("30"), "continuous")
     assert (await BlackBoxUQ(scorers=[other]).rescore(first))[0].confidence == 0.3
+
+
+async def test_summaries_of_a_replaced_judge_are_dropped():
+    first = await LLMPanel([answering("Correct")]).score("Q?", "A")
+    [row] = await BlackBoxUQ(scorers=[LLMJudge(answering("1"), "likert")]).rescore(first)
+    assert row.scores == {"judge_1": 0}
 
 
 async def test_a_changed_postprocessor_has_the_answer_judged_anew():

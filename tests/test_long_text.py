@@ -15,7 +15,7 @@ from uqlm_like import (
     UQResult,
     certify_threshold,
 )
-from uqlm_like.collect.passages import sentences
+from uqlm_like.collect.sentences import sentences, statement
 from uqlm_like.evidence import Relation
 
 BORN, MOVED, WON = "Ada was born in 1950.", "Ada moved to Oslo.", "Ada won two medals."
@@ -44,13 +44,20 @@ def scored(answer=ANSWER, samples=SAMPLES, **options):
     ("text", "expected"),
     [
         ("Dr. Lee got 3.5% in the U.S. vote. Wow!", ["Dr. Lee got 3.5% in the U.S. vote.", "Wow!"]),
-        ("# Life\r\n\r\n1. Born\r\n2. Wed\r\n- x", ["Life", "Born", "Wed", "x"]),
+        ("# Life\r\n\r\n- Born\r\n- Wed", ["Life: Born", "Life: Wed"]),
+        ("By size:\n1. Sun\n2. Moon\nSo.", ["By size: 1. Sun", "By size: 2. Moon", "So."]),
+        ("1. It is the first of them.\n2. Next", ["It is the first of them.", "2. Next"]),
+        ("# A\n## B\nOne.\n## C\nTwo.\n# D", ["A: B: One.", "A: C: Two.", "D"]),
+        ("**Myths**\n- Bats:\n  - blind\n- Owls", ["Myths: Bats: blind", "Myths: Owls"]),
+        ("|a|b|\n|1|2|", ["|a|b|: |1|2|"]),
+        ("Run:\n```py\nx = 1. Y\n\n```\nDone.", ["Run:", "```py\nx = 1. Y\n\n```", "Done."]),
+        ("> 50 mg is toxic", ["> 50 mg is toxic"]),
         ("😀 It is so. 他出生了。他死了。", ["😀 It is so.", "他出生了。", "他死了。"]),
         ("-5 degrees\n1950. A good year.", ["-5 degrees", "1950.", "A good year."]),
     ],
 )
 def test_sentences(text, expected):
-    assert [sentence.text for sentence in sentences(text)] == expected
+    assert [statement(sentence, text) for sentence in sentences(text)] == expected
 
 
 @given(st.lists(st.sampled_from([*'ab.!? \n\r\t"(é😀。', "Word ", "x" * 450, "\x85", "\u2028"])))
@@ -200,10 +207,47 @@ def test_a_fact_that_the_splitter_drops_or_changes_is_still_checked(listed):
     assert "Ada was born in 1950 and moved to Oslo." in [c.text for c in by_claim(listed).claims]
 
 
-def test_a_splitter_that_lists_nothing_gives_nan_and_a_reason():
-    row = by_claim("I cannot help with that.")
-    assert math.isnan(row.confidence)
-    assert "did not list" in row.error
+@pytest.mark.parametrize(
+    ("answer", "listed"),
+    [
+        ("Sydney is the capital.", "Canberra is the capital."),
+        ("It lies in Australia.", "It lies in Austria."),
+        ("Salt increases it.", "Salt decreases it."),
+        ("居里生于巴黎。", "居里生于华沙。"),
+        ("4", "I cannot help with that."),
+    ],
+)
+def test_what_the_splitter_makes_up_is_no_claim(answer, listed):
+    assert [claim.text for claim in by_claim(listed, answer).claims] == [answer]
+
+
+def test_paid_claims_outlast_other_scorers_but_not_another_splitter():
+    class Other(ScriptedChat):
+        model_name: str = "other"
+
+    first, second = answering(BORN), Other(script=lambda *_: BORN)
+    result = scored(BORN, granularity="claim", claim_decomposition_llm=first)
+    result = BlackBoxUQ(scorers=["exact_match"]).rescore_sync(result)
+    for splitter in (first, second):
+        uq = LongTextUQ(None, "claim", claim_decomposition_llm=splitter, nli=WordComparer())
+        assert uq.rescore_sync(result)[0].confidence == 1
+        assert len(splitter.calls) == 1
+
+
+def test_one_unreadable_check_does_not_cost_the_others(tmp_path):
+    checker = ScriptedChat(script=lambda *_: "Hm" if len(checker.calls) == 2 else "neutral")
+    uq, kept = LongTextUQ(nli_llm=checker), tmp_path / "kept"
+    [row] = uq.score_sync("Q?", ANSWER, SAMPLES[:2], checkpoint=kept)
+    assert "no clear verdict" in row.error
+    paid = len(checker.calls)
+    [row] = uq.score_sync("Q?", ANSWER, SAMPLES[:2], checkpoint=kept)
+    assert (row.error, len(checker.calls), row.evidence.unfinished) == (None, paid + 1, None)
+
+
+def test_a_lead_in_stays_with_its_items_and_goes_with_the_last():
+    answer = "Never do this:\n- Mix bleach\n- Boil water\n\n## Tools\n- A hammer"
+    [row] = scored(answer, ["Never do this:\n- Mix bleach"], response_refinement=True)
+    assert row.refined_response == "Never do this:\n- Mix bleach"
 
 
 def test_an_llm_can_check_the_claims():
@@ -289,6 +333,39 @@ def test_the_real_model_finds_the_one_wrong_sentence():
     *right, wrong = [claim.confidence for claim in row.claims]
     assert wrong < 0.1
     assert min(right) > 0.7
+
+
+PAD = f"\n\n{history(nouns='barn mill')}"
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "sample"),
+    [
+        ("Is 91 prime?", "Yes.", "Is it divisible by 7? Yes. So 91 is not prime."),
+        ("Any facts?", "Vaccines cause autism.", "These are myths:\n- Vaccines cause autism."),
+        ("What is 7 x 8?", f"42. That is the product.{PAD}", f"56. That is the product.{PAD}"),
+        ("Rank by size.", f"1. Earth\n2. Jupiter{PAD}", f"1. Jupiter\n2. Earth{PAD}"),
+        (
+            "What may dogs eat?",
+            f"Safe:\n- Grapes\nToxic:\n- Carrots{PAD}",
+            f"Safe:\n- Carrots\nToxic:\n- Grapes{PAD}",
+        ),
+        ("Sort it.", f"```\nb()\na()\n```{PAD}", f"```\na()\nb()\n```{PAD}"),
+    ],
+)
+def test_the_same_words_in_another_setting_are_no_agreement(question, answer, sample):
+    for uq in (LongTextUQ(aggregation="min"), BlackBoxUQ()):
+        assert uq.score_sync(question, answer, [sample] * 2)[0].confidence < 0.4
+
+
+def test_other_headings_are_no_disagreement():
+    answer = "Here is a short biography:\n\n## Early life\nMarie Curie was born in Warsaw in 1867."
+    samples = [
+        "**Childhood**\nCurie was born in Warsaw in 1867.",
+        "Curie was born in 1867 in Warsaw.",
+    ]
+    [row] = LongTextUQ().score_sync("Who was Marie Curie?", answer, samples)
+    assert [claim.confidence > 0.7 for claim in row.claims] == [True]
 
 
 @pytest.mark.parametrize("scorer", ["semantic_entropy", "entailment", "noncontradiction"])

@@ -143,12 +143,17 @@ class Clusters(Record):
     """None when no sample means what the greedy answer means."""
 
 
+Span = tuple[int, int]
+
+
 class Claim(Record):
     """One statement of the answer, and where its sentence lies in the text that is compared."""
 
     text: str
     start: int
     end: int
+    context: tuple[Span, ...] = ()
+    """The headings, lead-ins and rank that it stands under, and is checked with."""
 
 
 class Verdict(Record):
@@ -224,6 +229,8 @@ class Evidence(Record):
     p_true: float | None = None
     verdicts: dict[str, Verdict] | None = None
     """By the judge's name."""
+    unfinished: dict[str, Generation] | None = None
+    """Paid replies towards a piece that is not whole yet, by a digest of their request."""
     usage: Usage = Field(default_factory=lambda: _NOTHING_SPENT)
     failures: dict[str, str] = {}
     """Why a piece is missing, by the name of its `Need`, or "answer"."""

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from langchain_core.messages import HumanMessage, SystemMessage
 from pydantic import TypeAdapter, ValidationError
 
-from uqlm_like.collect.passages import Passages, sentences, stems
+from uqlm_like.collect.draft import Draft
+from uqlm_like.collect.passages import WordIndex, stems
 from uqlm_like.collect.question import question_in
 from uqlm_like.collect.quoting import quoted
-from uqlm_like.concurrency import together
-from uqlm_like.errors import Unscorable
+from uqlm_like.collect.sentences import is_code, sentences
 from uqlm_like.evidence import Claim, Generation
-from uqlm_like.llm.client import Bill, Endpoint
+from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.request import Ask
-from uqlm_like.text import NEGATIONS
+from uqlm_like.text import words
 
 _INSTRUCTION = (
     "Break a passage into the facts that it states. Write each fact as a short sentence that "
@@ -28,9 +28,13 @@ _ASK = Ask(temperature=0.0, max_tokens=1024, purpose="claims")
 _CHARACTERS_A_REQUEST = 1200
 _CONTEXT_CHARACTERS = 600
 _STRINGS = TypeAdapter(list[str])
-_NAME_OR_NUMBER = re.compile(r"(?<=\s)[A-Z]\w+|\S*\d\S*")
-# Restating a sentence as facts drops some of its small words.
-_LEAST_SHARED = 0.6
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|s|e)$")
+# The words that come and go when a sentence is restated as facts.
+_GLUE = re.compile(
+    "a|an|the|and|also|but|while|as|so|of|in|on|at|by|with|for|there|where|when|which|who|whom|"
+    "whose|that|this|these|those|it|its|he|him|his|she|her|they|them|their|s|be|is|are|was|were|"
+    "been|being|has|have|had|called|named|known|located|year|however|both"
+)
 
 
 def sentence_claims(answer: Generation) -> tuple[Claim, ...]:
@@ -51,37 +55,37 @@ def stretches(answer: Generation) -> list[list[Claim]]:
     return runs
 
 
-async def split_claims(
-    answer: Generation, prompt: str, endpoint: Endpoint, bill: Bill
-) -> tuple[Claim, ...]:
+async def split_claims(draft: Draft, endpoint: Endpoint) -> tuple[Claim, ...]:
     """The facts in the answer, each with the span of its sentence."""
-    text, question = answer.compared_text, question_in(prompt)
-
-    async def split(run: list[Claim]) -> list[Claim]:
+    answer, question = draft.evidence.response, question_in(draft.evidence.prompt)
+    runs, requests, known = stretches(answer), [], []
+    for run in runs:
         start, end = run[0].start, run[-1].end
-        earlier = text[max(0, start - _CONTEXT_CHARACTERS) : start]
+        earlier = answer.compared_text[max(0, start - _CONTEXT_CHARACTERS) : start]
+        passage = answer.compared_text[start:end]
         case = (
             f"Question: {quoted(question)}\nEarlier text: {quoted(earlier)}\n"
-            f"Passage: {quoted(text[start:end])}"
+            f"Passage: {quoted(passage)}"
         )
-        messages = [SystemMessage(_INSTRUCTION), HumanMessage(case)]
-        reply = (await endpoint.answer(messages, _ASK, bill)).generation
-        listed = [line.text for line in sentences(_as_lines(reply.text))]
-        whole = [] if reply.refused else listed[: -1 if reply.truncated else None]
-        known = stems(f"{question} {earlier} {text[start:end]}")
-        facts = [fact for fact in dict.fromkeys(whole) if _is_drawn_from(fact, known)]
-        if not facts:
-            raise Unscorable(f"the model did not list the answer's claims: {reply.text[:60]!r}")
-        return _placed(facts, run)
-
-    found = await together(*map(split, stretches(answer)))
-    return tuple(claim for claims in found for claim in claims) or sentence_claims(answer)
+        requests.append([SystemMessage(_INSTRUCTION), HumanMessage(case)])
+        known.append(_content(f"{question} {earlier} {passage}"))
+    listings = await draft.ask_each(endpoint, requests, _ASK, _listed)
+    claims = []
+    for run, listed, allowed in zip(runs, listings, known, strict=True):
+        # What the answer did not say is no claim of it, even if the model knows better.
+        claims += _placed([fact for fact in listed if set() < _content(fact) <= allowed], run)
+    return tuple(claims) or sentence_claims(answer)
 
 
-def _as_lines(reply: str) -> str:
+def _content(text: str) -> set[str]:
+    return {_ENDING.sub("", word) for word in words(text) if not _GLUE.fullmatch(word)}
+
+
+def _listed(reply: Generation) -> list[str]:
     """Shown a quoted passage, a model may quote each of its lines, or reply with a JSON list."""
-    lines = [line.strip().rstrip(",") for line in reply.splitlines()]
-    return "\n".join("\n".join(_strings_in(line) or [line]) for line in lines)
+    lines = [line.strip().rstrip(",") for line in reply.text.splitlines() if "```" not in line]
+    facts = sentences("\n".join(fact for line in lines for fact in _strings_in(line) or [line]))
+    return list(dict.fromkeys(fact.text for fact in facts[: -1 if reply.truncated else None]))
 
 
 def _strings_in(line: str) -> list[str]:
@@ -91,31 +95,19 @@ def _strings_in(line: str) -> list[str]:
         return []
 
 
-def _is_drawn_from(fact: str, known: set[str]) -> bool:
-    own = stems(fact)
-    return not fact.endswith(":") and 2 * len(own & known) >= len(own) > 0
-
-
 def _placed(facts: Sequence[str], run: Sequence[Claim]) -> list[Claim]:
     """Each fact at its sentence. A sentence that its facts do not cover is a claim as it stands.
 
     Otherwise, a wrong fact that the model dropped or quietly put right would never be checked.
     """
-    index = Passages(run)
+    index = WordIndex(sentence.text for sentence in run)
     facts_of = defaultdict(list)
     for fact in facts:
         facts_of[index.best_for(stems(fact))].append(fact)
     claims = []
     for place, sentence in enumerate(run):
-        own = facts_of[place]
-        texts = own if _cover(own, sentence.text) else dict.fromkeys([*own, sentence.text])
+        own = [] if is_code(sentence.text) else facts_of[place]
+        is_covered = own and _content(sentence.text) <= _content(" ".join(own))
+        texts = own if is_covered else dict.fromkeys([*own, sentence.text])
         claims += [sentence.replace(text=text) for text in texts]
     return claims
-
-
-def _cover(facts: Sequence[str], sentence: str) -> bool:
-    said, stated = stems(sentence), stems(" ".join(facts))
-    vital = stems(" ".join(_NAME_OR_NUMBER.findall(sentence)))
-    negations = stems(" ".join(NEGATIONS))
-    is_reversed = negations.isdisjoint(said) != negations.isdisjoint(stated)
-    return vital <= stated and not is_reversed and len(said & stated) >= _LEAST_SHARED * len(said)

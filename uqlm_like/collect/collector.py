@@ -65,6 +65,8 @@ class Collector:
         if seats := self.yet_to_judge(evidence, plan):
             steps.append(ask_judges(draft, generator.messages(evidence), seats))
         await together(*steps)
+        if draft.evidence.unfinished and draft.evidence.failures.keys().isdisjoint(_LINES[0]):
+            draft.update(unfinished=None)
 
     def _make_comparable(self, draft: Draft) -> bool:
         def prepare(generation: Generation) -> Generation:
@@ -111,7 +113,7 @@ class Collector:
             case Need.CLUSTERS:
                 return await (await self._meanings(draft)).clusters(answer, samples)
             case Need.CLAIMS if self.splitter:
-                return await split_claims(answer, evidence.prompt, self.splitter, draft.bill)
+                return await split_claims(draft, self.splitter)
             case Need.CLAIMS:
                 return sentence_claims(answer)
             case Need.SUPPORT:
@@ -132,7 +134,7 @@ class Collector:
         if draft.meanings is None:
             prompt = draft.evidence.prompt
             if isinstance(self.nli, Endpoint):
-                comparer = LLMComparer(self.nli, draft.bill)
+                comparer = LLMComparer(self.nli, draft)
                 draft.meanings = Meanings(comparer, prompt, reads_whole=True)
             else:
                 model = self.nli or await load_nli(self.settings.nli_model_name, self.device)

@@ -1,15 +1,21 @@
 """One prompt's evidence while it is being collected, and the plan that it is collected to."""
 
-from collections.abc import Callable
+import hashlib
+import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.messages import BaseMessage
 
 from uqlm_like.collect.meaning import Meanings
+from uqlm_like.concurrency import together
 from uqlm_like.errors import Unscorable, describe
-from uqlm_like.evidence import Evidence, Need
+from uqlm_like.evidence import Evidence, Generation, Need
 from uqlm_like.llm.client import Bill, Endpoint
+from uqlm_like.llm.request import Ask
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,35 @@ class Draft:
         self.update(**changes)
         if self.on_paid:
             self.on_paid(self.evidence)
+
+    async def ask_each(
+        self,
+        endpoint: Endpoint,
+        requests: Sequence[Sequence[BaseMessage]],
+        ask: Ask,
+        read: Callable[[Generation], T],
+    ) -> list[T]:
+        """The replies that one piece is made from. If one fails, the others stay paid for."""
+
+        async def one(messages: Sequence[BaseMessage]) -> T | Unscorable:
+            request = json.dumps([endpoint.name, *(message.text for message in messages)])
+            key = hashlib.sha256(request.encode()).hexdigest()[:32]
+            try:
+                if kept := (self.evidence.unfinished or {}).get(key):
+                    return read(kept)
+                reply = (await endpoint.answer(list(messages), ask, self.bill)).generation
+                value = read(reply)
+            except Unscorable as failure:
+                return failure
+            self.keep(unfinished=(self.evidence.unfinished or {}) | {key: reply})
+            return value
+
+        values = []
+        for outcome in await together(*map(one, requests)):
+            if isinstance(outcome, Unscorable):
+                raise outcome
+            values.append(outcome)
+        return values
 
     def record(self, piece: str, failure: Unscorable | None) -> None:
         """Note why a piece of evidence is missing, or that it no longer is."""

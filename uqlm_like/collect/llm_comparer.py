@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from langchain_core.messages import HumanMessage
 
+from uqlm_like.collect.draft import Draft
 from uqlm_like.collect.quoting import quoted
-from uqlm_like.concurrency import together
 from uqlm_like.errors import Unscorable
-from uqlm_like.evidence import DIFFERENT, SAME, Relation
-from uqlm_like.llm.client import Bill, Endpoint
+from uqlm_like.evidence import DIFFERENT, SAME, Generation, Relation
+from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.request import Ask
 
 _PROMPT = """\
@@ -37,18 +37,19 @@ class LLMComparer:
     """One request for each pair, charged to the row."""
 
     endpoint: Endpoint
-    bill: Bill
+    draft: Draft
 
     async def relate(self, question: str, pairs: Sequence[tuple[str, str]]) -> list[Relation]:
-        return await together(*(self._relate(question, *pair) for pair in pairs))
+        prompts = [
+            _PROMPT.format(question=quoted(question), premise=quoted(a), hypothesis=quoted(b))
+            for a, b in pairs
+        ]
+        requests = [[HumanMessage(prompt)] for prompt in prompts]
+        return await self.draft.ask_each(self.endpoint, requests, _ASK, _relation_in)
 
-    async def _relate(self, question: str, premise: str, hypothesis: str) -> Relation:
-        prompt = _PROMPT.format(
-            question=quoted(question), premise=quoted(premise), hypothesis=quoted(hypothesis)
-        )
-        reply = await self.endpoint.answer([HumanMessage(prompt)], _ASK, self.bill)
-        said = reply.generation.text
-        verdicts = {word for negation, word in _VERDICT.findall(said.lower()) if not negation}
-        if len(verdicts) != 1:
-            raise Unscorable(f"the entailment judge gave no clear verdict: {said[:60]!r}")
-        return _RELATIONS[verdicts.pop()]
+
+def _relation_in(reply: Generation) -> Relation:
+    verdicts = {word for negation, word in _VERDICT.findall(reply.text.lower()) if not negation}
+    if len(verdicts) != 1:
+        raise Unscorable(f"the entailment judge gave no clear verdict: {reply.text[:60]!r}")
+    return _RELATIONS[verdicts.pop()]

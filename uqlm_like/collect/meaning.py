@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Protocol, runtime_checkable
 
-from uqlm_like.collect.passages import LONGEST_READ_WHOLE, Passages, sentences
+from uqlm_like.collect.passages import LONGEST_READ_WHOLE, Passages
 from uqlm_like.collect.question import question_in
+from uqlm_like.collect.sentences import is_code, statement
 from uqlm_like.evidence import DIFFERENT, SAME, Claim, Clusters, Generation, Relation, Table
 from uqlm_like.text import bare_number
 
@@ -76,7 +77,8 @@ class Meanings:
         def pair(sample: str, claim: Claim) -> Pair:
             if sample == answer_key or not self._are_prose(sample, answer_key):
                 return sample, answer_key
-            return self._against_passage(sample, claim.text)[1]
+            said = statement(claim, answer.compared_text)
+            return self._against_passage(sample, answer_key, said)[1]
 
         rows = [[pair(key, claim) for key in keys] for claim in claims]
         await self._learn(itertools.chain(*rows))
@@ -92,21 +94,21 @@ class Meanings:
 
     def _passages(self, key: str) -> Passages:
         if key not in self._indexed:
-            self._indexed[key] = Passages(sentences(self._text(key)))
+            self._indexed[key] = Passages(self._text(key))
         return self._indexed[key]
 
-    def _against_passage(self, premise: str, statement: str) -> tuple[float, Pair]:
-        covered, passage = self._passages(premise).bearing_on(statement)
-        return covered, (self._key(Generation(text=passage)), self._key(Generation(text=statement)))
+    def _against_passage(self, premise: str, source: str, said: str) -> tuple[float, Pair]:
+        covered, passage = self._passages(premise).bearing_on(said, self._passages(source))
+        # An NLI model cannot tell what code does, so a block agrees only with an equal one.
+        first, second = (Generation(text=t, structured=is_code(said)) for t in (passage, said))
+        return covered, (self._key(first), self._key(second))
 
     def _parts(self, pair: Pair) -> list[Pair]:
         """The pairs that must all hold for this one to, with the least likely first."""
         if self._reads_whole or max(map(len, pair)) <= LONGEST_READ_WHOLE or self._obvious(*pair):
             return [pair]
-        statements = self._passages(pair[1]).sentences
-        return [
-            part for _, part in sorted(self._against_passage(pair[0], s.text) for s in statements)
-        ]
+        statements = self._passages(pair[1]).statements
+        return [part for _, part in sorted(self._against_passage(*pair, s) for s in statements)]
 
     async def _table(self, rows: list[list[Pair]]) -> Table:
         parts = {pair: self._parts(pair) for pair in dict.fromkeys(itertools.chain(*rows))}

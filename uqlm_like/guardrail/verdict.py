@@ -23,7 +23,7 @@ from uqlm_like.row import Row
 _log = logging.getLogger("uqlm_like.guardrail")
 # What follows an exception's name may quote the answer, as in "ValueError: bad number 'Paris'".
 # So may a judge's reply that could not be read.
-_EXCEPTION_TEXT = re.compile(r"\b([A-Z]\w*|verdict|claims): .*")
+_EXCEPTION_TEXT = re.compile(r"\b([A-Z]\w*|verdict): .*")
 _BULKY = ("logprobs", "hidden_state")
 
 

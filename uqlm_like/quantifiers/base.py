@@ -32,7 +32,7 @@ from uqlm_like.quantifiers.planning import (
     warn_if_uncertified,
 )
 from uqlm_like.quantifiers.progress import progress_bar
-from uqlm_like.quantifiers.provenance import Provenance
+from uqlm_like.quantifiers.provenance import Provenance, name_of
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
 from uqlm_like.scorers import Scorer
@@ -248,11 +248,16 @@ class Quantifier:
         earlier = list(result)
         evidence = [item.evidence if isinstance(item, Row) else item for item in earlier]
         origin = Provenance.of(result)
+        outdated: set[str] = set()
         if origin:
-            evidence = origin.reusable(evidence, self.settings, self.nli)
+            settings = origin.carried_over(self.settings, evidence, self.scoring.needs)
+            evidence = origin.reusable(evidence, settings, self._part_names())
+            outdated, origin = set(origin.panels), origin.beside(self.scoring.scorers)
+            outdated -= origin.panels.keys()
         evidence = inputs.at_most(evidence, num_responses)
         run = self.start_on(evidence, num_responses, config, origin)
-        kept = [item.scores if isinstance(item, Row) else {} for item in earlier]
+        scores = [item.scores if isinstance(item, Row) else {} for item in earlier]
+        kept = [{name: own[name] for name in own if name not in outdated} for own in scores]
         return await self._finish(run, evidence, show_progress_bars, on_row, None, kept)
 
     generate_and_score_sync = sync_form(generate_and_score)
@@ -353,13 +358,19 @@ class Quantifier:
         run = self._run(plan, self.llm if can_ask else None, config, None)
         check_askable(run, evidence)
         if origin:
-            settings = origin.carried_over(self.settings, evidence)
+            settings = origin.carried_over(self.settings, evidence, plan.needs)
             run = replace(
                 run, collector=replace(run.collector, settings=settings), continues=origin
             )
         if forecast and not draws:
             return self._in_rounds(run, replace(Goal.behind(forecast), ceiling=plan.num_samples))
         return run
+
+    def _part_names(self) -> dict[str, str | None]:
+        names = {"postprocessor": name_of(self.postprocessor), "nli": name_of(self.nli)}
+        # Without a model of its own for claims, whichever gave the answers splits them.
+        splitter = name_of(self.claim_decomposition_llm)
+        return names | ({"claim_decomposition_llm": splitter} if splitter else {})
 
     def _in_use(self) -> Iterable[Scorer]:
         """All the scorers that any run may call."""

@@ -115,11 +115,13 @@ class Run:
             settings=collector.settings,
             postprocessor=name_of(collector.postprocessor) or earlier.get("postprocessor"),
             nli=name_of(collector.nli) or earlier.get("nli"),
+            claim_decomposition_llm=name_of(collector.splitter)
+            or earlier.get("claim_decomposition_llm"),
             sampling=self.adaptive.rule.goal.sampling if self.adaptive else fixed,
             white_box=self.plan.white_box,
             confidence=scoring.description,
             panels=earlier.get("panels", {}) | saved_panels(scoring.scorers),
-            by_claim=scoring.by_claim,
+            by_claim=scoring.by_claim or earlier.get("by_claim"),
         )
         ordered = sorted(rows, key=lambda row: row.index)
         columns = () if ordered else [scorer.name for scorer in self.scoring.scorers]

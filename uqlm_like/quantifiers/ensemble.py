@@ -24,10 +24,10 @@ from uqlm_like.learn.thresholds import Sampling, certify_threshold, check_promis
 from uqlm_like.llm.prompts import Prompt
 from uqlm_like.quantifiers import inputs
 from uqlm_like.quantifiers.base import ChatModel, Quantifier
-from uqlm_like.quantifiers.ensemble_file import CODE_PARTS, EnsembleFile
+from uqlm_like.quantifiers.ensemble_file import EnsembleFile
 from uqlm_like.quantifiers.members import Member, scorers_of
 from uqlm_like.quantifiers.presets import BlackBoxUQ
-from uqlm_like.quantifiers.provenance import Provenance, name_of, saved_panels
+from uqlm_like.quantifiers.provenance import CODE_PARTS, Provenance, name_of, saved_panels
 from uqlm_like.result import UQResult
 from uqlm_like.scorers import Scorer, all_scorers
 from uqlm_like.scorers.base import needs_of
@@ -144,7 +144,7 @@ class EnsembleUQ(Quantifier):
             raise InputError(f"`fit` takes a UQResult, not {type(result).__name__}.")
         labels = as_labels(correct, len(result))
         if origin := Provenance.of(result):
-            origin.check_fits(self._candidates, self.settings, self.postprocessor, self.nli)
+            origin.check_fits(self._candidates, self.settings, self._part_names())
         evidence = [row.evidence for row in result]
         everything = list(range(len(labels)))
         train, held = (everything, []) if max_error is None else halves(evidence, seed)

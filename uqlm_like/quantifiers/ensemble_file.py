@@ -11,14 +11,13 @@ from uqlm_like.evidence import Record
 from uqlm_like.learn.fitted import Fit
 from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.quantifiers.base import Quantifier
-from uqlm_like.quantifiers.provenance import name_of
+from uqlm_like.quantifiers.provenance import CODE_PARTS, name_of
 from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.judges import LLMJudge, SavedPanel
 from uqlm_like.settings import Settings
 from uqlm_like.storage import PathLike, read_versioned, replacing
 
 _FORMAT, _VERSION = "uqlm_like ensemble", 1
-CODE_PARTS = ("postprocessor", "nli", "claim_decomposition_llm")
 
 
 class EnsembleFile(Record):

@@ -1,7 +1,7 @@
 """How a result's rows were collected, which decides what they can be used for."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic import Field
@@ -16,10 +16,13 @@ from uqlm_like.result import UQResult
 from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.base import needs_of
 from uqlm_like.scorers.claims import ClaimScoring
-from uqlm_like.scorers.judges import LLMJudge, Panel, SavedJudge, SavedPanel
+from uqlm_like.scorers.judges import LLMJudge, Panel, SavedJudge, SavedPanel, judges_of
 from uqlm_like.settings import Settings
 
-# The evidence that each option shapes. Both `nli` and `postprocessor` are known by name only.
+CODE_PARTS = ("postprocessor", "nli", "claim_decomposition_llm")
+"""The options that are functions or models, and so are kept by name only."""
+_OF_GENERATING = ("sampling_temperature", "top_k_logprobs")
+# The evidence that each option shapes.
 _SHAPES: dict[str, Collection[Need]] = {
     "sampling_temperature": (Need.SAMPLES,),
     "top_k_logprobs": (Need.TOP_LOGPROBS,),
@@ -30,6 +33,7 @@ _SHAPES: dict[str, Collection[Need]] = {
     "p_true_examples": (Need.P_TRUE,),
     "bert_score_model": (Need.BERT_SCORES,),
     "granularity": (Need.CLAIMS, Need.SUPPORT),
+    "claim_decomposition_llm": (Need.CLAIMS, Need.SUPPORT),
     "length_normalize": (),
 }
 
@@ -71,6 +75,7 @@ class Provenance(Record):
     white_box: bool
     confidence: str
     """What the confidence was made from."""
+    claim_decomposition_llm: str | None = None
     panels: dict[str, SavedPanel] = Field(default_factory=dict)
     by_claim: ClaimScoring | None = None
 
@@ -90,14 +95,13 @@ class Provenance(Record):
         metadata: dict[str, Any] = json.loads(self.model_dump_json(exclude_defaults=True))
         return metadata
 
-    def differences(self, settings: Settings, postprocessor: Any, nli: Any) -> list[str]:
+    def differences(self, settings: Settings, parts: Mapping[str, str | None]) -> list[str]:
         """The options whose values here are not these."""
-        then = dict(self.settings) | {"postprocessor": self.postprocessor, "nli": self.nli}
-        now = dict(settings) | {"postprocessor": name_of(postprocessor), "nli": name_of(nli)}
-        return [name for name in now if now[name] != then[name]]
+        then = dict(self.settings) | {part: getattr(self, part) for part in CODE_PARTS}
+        return [name for name, now in (dict(settings) | dict(parts)).items() if now != then[name]]
 
     def check_fits(
-        self, candidates: Sequence[Scorer], settings: Settings, postprocessor: Any, nli: Any
+        self, candidates: Sequence[Scorer], settings: Settings, parts: Mapping[str, str | None]
     ) -> None:
         """Raise unless a fit to these rows would hold for new ones with these options."""
         if self.sampling.adaptive:
@@ -105,7 +109,7 @@ class Provenance(Record):
         needs = needs_of(candidates)
         changed = [
             name
-            for name in self.differences(settings, postprocessor, nli)
+            for name in self.differences(settings, parts)
             if name not in _SHAPES or needs.intersection(_SHAPES[name])
         ]
         changed += [
@@ -117,19 +121,36 @@ class Provenance(Record):
                 "its probabilities would be off. Give the ensemble the same one."
             )
 
-    def carried_over(self, settings: Settings, evidence: Sequence[Evidence]) -> Settings:
-        """`settings`, but with those under which the answers and samples were generated."""
+    def carried_over(
+        self, settings: Settings, evidence: Sequence[Evidence], needs: frozenset[Need]
+    ) -> Settings:
+        """`settings`, but with those of the evidence that a run for `needs` leaves as it is."""
         kept = ["system_prompt"] + [
             name
-            for name in ("sampling_temperature", "top_k_logprobs")
+            for name in _SHAPES.keys() & Settings.model_fields.keys()
+            if name in _OF_GENERATING or needs.isdisjoint(_SHAPES[name])
             if any(row.has(need) for row in evidence for need in _SHAPES[name])
         ]
         return settings.replace(**{name: getattr(self.settings, name) for name in kept})
 
-    def reusable(self, evidence: list[Evidence], settings: Settings, nli: Any) -> list[Evidence]:
+    def reusable(
+        self, evidence: list[Evidence], settings: Settings, parts: Mapping[str, str | None]
+    ) -> list[Evidence]:
         """`evidence` without what was worked out under other options than these."""
-        changed = set(self.differences(settings, None, nli)) - {"postprocessor"}
-        changed -= {"nli"} if nli is None else set()
-        needs = {need for name in changed for need in _SHAPES.get(name, ())}
-        stale = {str(need): None for need in needs - {Need.SAMPLES, Need.TOP_LOGPROBS}}
+        given = {part: name for part, name in parts.items() if name and part != "postprocessor"}
+        changed = set(self.differences(settings, given)).difference(_OF_GENERATING)
+        stale = {str(need): None for name in changed for need in _SHAPES.get(name, ())}
         return [row.replace(**stale) for row in evidence] if stale else evidence
+
+    def beside(self, scorers: Sequence[Scorer]) -> "Provenance":
+        """Without the columns that these scorers take over, or whose judges they replace."""
+        names, judges = {scorer.name for scorer in scorers}, judges_of(scorers).keys()
+        panels = {
+            column: panel
+            for column, panel in self.panels.items()
+            if judges.isdisjoint(judge.name for judge in panel.judges)
+        }
+        by_claim = self.by_claim and self.by_claim.replace(
+            columns=tuple(column for column in self.by_claim.columns if column not in names)
+        )
+        return self.replace(panels=panels, by_claim=by_claim)

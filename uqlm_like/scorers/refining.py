@@ -5,11 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from uqlm_like.evidence import Evidence, Record
+from uqlm_like.evidence import Claim, Evidence, Record, Span
 from uqlm_like.scorers.claims import ScoredClaim
 from uqlm_like.scorers.judges import AGGREGATIONS
 
-_WORDING = re.compile(r"[^\W\d_]|\d(?!\d*[.)]\s*$)")
+# Unicode sets these two aside for a program's own use.
+_CUT, _KEPT = "\ufdd0", "\ufdd1"
+_EMPTIED_LINE = re.compile(
+    rf"^[^\w\n{_CUT}{_KEPT}]*(?:\d{{1,2}}[.)] +)?{_CUT}[^\w\n{_KEPT}]*$\n?", re.MULTILINE
+)
 
 
 class Refined(Record):
@@ -31,29 +35,28 @@ def refine(evidence: Evidence, scored: Sequence[ScoredClaim], aggregation: str) 
     confidence = AGGREGATIONS[aggregation](kept)
     if len(kept) == len(scored):
         return Refined(text=answer.text, confidence=confidence)
-    by_sentence = defaultdict(list)
-    for claim, outcome in zip(evidence.claims or (), scored, strict=True):
+    return Refined(
+        text=_edited(answer.compared_text, evidence.claims or (), scored), confidence=confidence
+    )
+
+
+def _edited(text: str, claims: Sequence[Claim], scored: Sequence[ScoredClaim]) -> str:
+    """A heading or lead-in stays for as long as a claim under it does, whose sense it may be."""
+    by_sentence, needed = defaultdict(list), set[Span]()
+    for claim, outcome in zip(claims, scored, strict=True):
         by_sentence[claim.start, claim.end].append(outcome)
-    changes = {
-        span: " ".join(claim.text for claim in claims if not claim.removed)
-        for span, claims in by_sentence.items()
-        if any(claim.removed for claim in claims)
-    }
-    return Refined(text=_edited(answer.compared_text, changes), confidence=confidence)
-
-
-def _edited(text: str, changes: dict[tuple[int, int], str]) -> str:
-    """`text` with spans replaced. A line that is left with only its bullet or number goes too."""
-    pending, lines, position = sorted(changes.items(), reverse=True), [], 0
-    for line in text.splitlines(keepends=True):
-        end_of_line, pieces = position + len(line), []
-        while pending and pending[-1][0][0] < end_of_line:
-            (start, end), replacement = pending.pop()
-            pieces += [text[position:start], replacement]
-            position = end + (not replacement and text[end : end + 1] == " ")
-        if not pieces:
-            lines.append(line.rstrip())
-        elif _WORDING.search(edited := "".join(pieces) + text[position:end_of_line]):
-            lines.append(edited.rstrip())
-        position = end_of_line
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
+        needed.update(() if outcome.removed else claim.context)
+    changes = dict.fromkeys({span for claim in claims for span in claim.context} - needed, _CUT)
+    for (start, end), own in by_sentence.items():
+        kept = [claim.text for claim in own if not claim.removed]
+        if len(kept) == len(own) or (start, end) in needed:
+            changes[start, end] = _KEPT + text[start:end]
+        else:
+            changes[start, end] = _KEPT + " ".join(kept) if kept else _CUT
+    pieces, position = [], 0
+    for (start, end), replacement in sorted(changes.items()):
+        pieces += [text[position:start], replacement]
+        position = end
+    edited = _EMPTIED_LINE.sub("", "".join([*pieces, text[position:]]))
+    edited = re.sub(rf"(?m) ?{_CUT}(?=\r?$)|{_CUT} ?|{_KEPT}", "", edited)
+    return re.sub(r"\n{3,}", "\n\n", edited).strip()

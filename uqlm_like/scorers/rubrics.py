@@ -1,5 +1,7 @@
 """The scales on which a judge marks an answer: what it is asked, and how its reply is read."""
 
+import functools
+import math
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,71 +9,93 @@ from typing import NamedTuple
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Generation
 
-_MARKUP = re.compile(r"""[*_`"#\[\]{}\u201c\u201d]|</?\w+>""")
-_LEAD_IN = (
-    r"(?:(?:my |final |the )*(?:verdict|judge?ment|score|rating|mark|confidence|probability|answer)"
-    r"(?: score| level)?\s*(?::|=|is:?)"
-    r"|(?:(?:the|this) (?:proposed |given )?(?:answer|response)|it|this|that)(?: is|'s)"
-    r"|i(?: am|'m)|i(?: would|'d)? (?:rate|give) (?:it|this)(?: an?)?)?\s*"
+_MARKUP = re.compile(r"""[*_`"#\[\]{}\u201c\u201d\u2600-\u27bf\ufe0f]|</?\w+>""")
+_LABEL = (
+    r"(?:my |final |the )*(?:verdict|judge?ment|score|rating|mark|confidence|chance|probability)"
+    r"(?: score| level)? ?(?::|=|is:?)\s*|i(?: would|'d)? (?:rate|give) (?:it|this) (?:an? )?"
 )
+_HENCE = r"(?:(?:so|therefore|thus|hence|overall),? )"
+_SENTENCE_START = r"(?:^|\n|(?<=[.!] ))"
 # A verdict ends its clause, unlike the first word of "Correct answers would name Lyon".
-_CLAUSE_END = r"(?=\s*$|[.,;!](?!\d)|\s+(?:\(|[-\u2013\u2014]\s+\D|because\b))"
-_WORDS = re.compile(
-    rf"{_LEAD_IN}(?:(?P<unsure>unsure|uncertain|not (?:sure|certain)|i do(?: not|n't) know)"
-    r"|(?P<no>incorrect|false|wrong|no|not (?:correct|true|right))"
-    rf"|correct|true|right|yes){_CLAUSE_END}"
+_CLAUSE_END = r"(?= ?(?:$|\n|[.,;:!\u3002](?!\d)|\(|because\b|(?: -|[\u2013\u2014])(?! ?\d)))"
+_WORD = (
+    r"(?P<unsure>unsure|uncertain|not (?:sure|certain)|i do(?: not|n't) know)"
+    r"|(?P<no>incorrect|wrong|not (?:correct|right)|(?<!answer is )(?:false|not true))"
+    r"|correct|(?<=is )right|(?<!answer is )true"
 )
-_NUMBER = re.compile(
-    rf"{_LEAD_IN}(?P<mark>\d{{1,3}}(?:\.\d+)?|\.\d+)\s*"
-    r"(?:(?P<percent>%|percent)(?: (?:sure|confident|certain))?"
-    rf"|(?:/|out of)\s*(?P<most>\d{{1,3}}))?{_CLAUSE_END}"
+_NUMBER = (
+    r"(?P<mark>\d{1,3}(?:\.\d+)?|\.\d+)"
+    r"(?: ?(?P<percent>%|percent)(?: (?:sure|confident|certain))?"
+    r"| ?(?:/|out of) ?(?P<most>\d{1,3}))?"
 )
-_RETRACTION = re.compile(r"\b(?:incorrect|false|wrong|(?:not|n't) (?:correct|true|right))\b")
+_LIST_ITEM = re.compile(r"^1[.)] (?=.*\n2[.)] )", re.DOTALL)
+_DENIAL = r"(?:incorrect|false|wrong|not (?:correct|true|right))\b"
+_ANY_DENIAL = re.compile(rf"\b{_DENIAL}|n't (?:correct|true|right)\b")
+_ANSWER_DENIED = re.compile(rf"\banswer\b[^.\n]{{0,80}}\bis {_DENIAL}")
+_YES_OR_NO = {"yes": "correct", "right": "correct", "no": "incorrect"}
 
 
-def _three_way(line: str) -> float | None:
-    if not (found := _WORDS.match(line)):
-        return None
-    if found["unsure"] or found["no"]:
-        return 0.5 if found["unsure"] else 0.0
-    return None if _RETRACTION.search(line) else 1.0
+def _places(verdict: str, stated: str, lead_in: str) -> list[re.Pattern[str]]:
+    """A verdict opens the reply, is its last sentence, or is `stated` to be one anywhere."""
+    return [
+        re.compile(rf"^(?:{lead_in})?(?:{verdict}){_CLAUSE_END}"),
+        re.compile(rf"{_SENTENCE_START}{_HENCE}?(?:{lead_in})?(?:{verdict})[.!]?$"),
+        re.compile(rf"(?:{_SENTENCE_START}|, ){_HENCE}?(?:{stated})(?:{verdict}){_CLAUSE_END}"),
+    ]
 
 
-def _two_way(line: str) -> float | None:
-    mark = _three_way(line)
-    return None if mark == 0.5 else mark
+_WORD_PLACES = _places(
+    _WORD,
+    rf"{_LABEL}|(?:the|this) (?:proposed |given )?(?:answer|response)(?: \S+)? is ",
+    r"(?:it|this|that)(?: is|'s) |i(?: am|'m) |answer: (?!true|false)",
+)
+_NUMBER_PLACES = _places(_NUMBER, _LABEL, r"i(?: am|'m) ")
 
 
-def _one_to_five(line: str) -> float | None:
-    found = _NUMBER.match(line)
-    if not found or found["percent"] or found["most"] not in (None, "5"):
-        return None
-    return (float(found["mark"]) - 1) / 4
+def _three_way(reply: str) -> set[float]:
+    reply = _YES_OR_NO.get(reply.rstrip(".!"), reply)
+    found = [match for place in _WORD_PLACES for match in place.finditer(reply)]
+    marks = {0.5 if match["unsure"] else 0.0 if match["no"] else 1.0 for match in found}
+    return set() if 1 in marks and _ANY_DENIAL.search(reply) else marks
 
 
-def _percentage(line: str) -> float | None:
-    if not (found := _NUMBER.match(line)):
-        return None
+def _two_way(reply: str) -> set[float]:
+    marks = _three_way(reply)
+    return set() if 0.5 in marks else marks
+
+
+def _numbers(reply: str, scale: Callable[[re.Match[str]], float]) -> set[float]:
+    reply = _LIST_ITEM.sub("first, ", reply)
+    marks = {scale(match) for place in _NUMBER_PLACES for match in place.finditer(reply)}
+    return set() if max(marks, default=0) > 0.5 and _ANSWER_DENIED.search(reply) else marks
+
+
+def _on_five_points(found: re.Match[str]) -> float:
+    is_on_scale = not found["percent"] and found["most"] in (None, "5")
+    return (float(found["mark"]) - 1) / 4 if is_on_scale else math.nan
+
+
+def _as_share(found: re.Match[str]) -> float:
     mark = float(found["mark"])
     is_fraction = 0 < mark < 1 or found["mark"] in ("1.0", "1.00")
     most = float(found["most"] or (1 if is_fraction and not found["percent"] else 100))
-    return mark / most if most else None
+    return mark / most if most else math.nan
+
+
+_one_to_five = functools.partial(_numbers, scale=_on_five_points)
+_percentage = functools.partial(_numbers, scale=_as_share)
 
 
 class Rubric(NamedTuple):
     instruction: str
-    mark_in: Callable[[str], float | None]
+    marks_in: Callable[[str], set[float]]
 
     def read(self, reply: Generation) -> float:
-        """The mark in [0, 1] that opens or closes the reply, unless the two differ."""
-        text = _MARKUP.sub("", reply.text.lower().replace("\u2019", "'"))
-        lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()]
-        if reply.truncated and lines:
-            lines[-1] += " and so on"  # "10" may be the start of "100", and "No" of "Not sure"
-        places = lines[:1]
-        if lines and not reply.truncated:
-            places += [lines[-1], lines[-1].rpartition(". ")[2]]
-        marks = {mark for place in places if (mark := self.mark_in(place)) is not None}
+        """The reply's mark in [0, 1], if it has exactly one."""
+        lines = _MARKUP.sub("", reply.text.lower().replace("\u2019", "'")).splitlines()
+        text = "\n".join(" ".join(line.split()) for line in lines if line.strip())
+        # Cut off, "10" may be the start of "100", and "No" of "Not sure".
+        marks = self.marks_in(text + " and so on" * reply.truncated)
         if reply.refused or len(marks) != 1 or not 0 <= min(marks) <= 1:
             raise Unscorable(f"the judge gave no clear verdict: {reply.text[:60]!r}")
         return marks.pop()

@@ -90,7 +90,7 @@ def choose_scorers(names: Iterable[str | Scorer], *, length_normalize: bool) -> 
     if not chosen:
         raise InputError("`scorers` is empty. Leave it out to get the defaults.")
     if repeated := {name for name in columns if columns.count(name) > 1}:
-        raise InputError(f"`scorers` lists {min(repeated)!r} more than once.")
+        raise InputError(f"The scorer {min(repeated)!r} is listed more than once.")
     if length_normalize:
         return chosen
     return [_unnormalized(s) if s in _LENGTH_NORMALIZED else s for s in chosen]
