@@ -59,7 +59,16 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
 
 
 def missing_extra(feature: str, extra: str) -> InputError:
-    """The error for a feature whose optional dependencies are not installed."""
-    return InputError(
-        f'{feature} needs an extra. In the uqlm_like clone, run: pip install ".[{extra}]"'
-    )
+    """The error for a feature whose optional dependencies are not installed.
+
+    It names those dependencies: this package is on no index, and its user may have no clone.
+    """
+    from importlib import metadata  # slow to import
+
+    try:
+        declared = metadata.requires("uqlm-like") or []
+    except metadata.PackageNotFoundError:  # imported straight from a clone
+        declared = []
+    wanted = [line.split(";")[0] for line in declared if re.search(f"extra == .{extra}.$", line)]
+    arguments = " ".join(f'"{name.strip()}"' for name in wanted or [f".[{extra}]"])
+    return InputError(f"{feature} needs the {extra} extra. Run: pip install {arguments}")

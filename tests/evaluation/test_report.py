@@ -77,6 +77,6 @@ def test_without_matplotlib_the_report_has_all_but_the_plots(found, monkeypatch)
     page = Page(found.to_html())
     assert "svg" not in page.tags
     assert found.advice[0] in page.text
-    assert 'pip install ".[plot]"' in page.text
-    with pytest.raises(InputError, match=r"\[plot\]"):
+    assert 'pip install "matplotlib>=' in page.text
+    with pytest.raises(InputError, match="the plot extra"):
         found.plot_cost()

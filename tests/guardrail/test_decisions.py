@@ -294,4 +294,4 @@ def test_only_the_middleware_needs_the_agents_extra():
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "imported\n"
-    assert 'pip install ".[agents]"' in done.stderr
+    assert 'pip install "langchain>=' in done.stderr
