@@ -7,6 +7,7 @@ import argparse
 import time
 from pathlib import Path
 
+import torch
 import transformers
 from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
 
@@ -37,7 +38,7 @@ def main():
     few = prompts[: arguments.prompts]
 
     device = runtime.pick_device(None)
-    dtype = runtime.pick_dtype(None, device, half_on_cuda=True)
+    dtype = runtime.pick_dtype(None, device, on_cuda=torch.bfloat16)
     pipeline = transformers.pipeline(
         "text-generation", arguments.model, dtype=dtype, device=device, return_full_text=False
     )

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from tests.support.fakes import answering
-from uqlm_like import BlackBoxUQ, InputError
+from uqlm_like import BlackBoxUQ, InputError, Unscorable
 from uqlm_like.local.deberta import FastDeberta
 from uqlm_like.local.loading import load_nli
 from uqlm_like.local.nli import NLIModel
@@ -133,10 +133,15 @@ async def test_the_fast_pass_equals_plain_transformers():
         assert relation.contradiction == pytest.approx(contradiction, abs=1e-4)
 
 
-async def test_bfloat16_keeps_clear_verdicts():
-    model = NLIModel(DEFAULT_NLI_MODEL, dtype="bfloat16")
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+async def test_half_precision_keeps_clear_verdicts_and_an_overflow_is_none(dtype):
+    model = NLIModel(DEFAULT_NLI_MODEL, dtype=dtype)
+    assert isinstance(model._forward, FastDeberta)
     relations = await model.relate("Where?", [("Paris", "In Paris"), ("Lyon", "Paris")])
     assert [relation.entails for relation in relations] == [True, False]
+    model._model.classifier.bias.fill_(math.inf)
+    with pytest.raises(Unscorable, match="overflowed"):
+        await model.relate("Where?", [("Lyon", "Paris")])
 
 
 def tiny_deberta_v1(folder, labels):

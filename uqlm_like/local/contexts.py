@@ -28,7 +28,7 @@ class Context(Protocol):
 
 
 def _cache_name(model: Any) -> str:
-    """The name changed within transformers 5."""
+    """transformers is renaming it, model by model."""
     return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
 
 

@@ -40,7 +40,7 @@ class Decoder:
             transformers.AutoModelForCausalLM,
             name,
             place,
-            runtime.pick_dtype(dtype, place, half_on_cuda=True),
+            runtime.pick_dtype(dtype, place, on_cuda=torch.bfloat16),
         )
         config = self._model.config
         self._window = getattr(config.get_text_config(), "max_position_embeddings", None) or 2**20

@@ -1,6 +1,7 @@
 """Entailment by a sequence-classification checkpoint."""
 
 import contextlib
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -28,7 +29,7 @@ class NLIModel:
             transformers.AutoModelForSequenceClassification,
             name,
             self._device,
-            runtime.pick_dtype(dtype, self._device, half_on_cuda=False),
+            runtime.pick_dtype(dtype, self._device, on_cuda=torch.float16),
         )
         self._entailment, self._contradiction = _find_labels(name, self._model.config.id2label)
         self._window = runtime.window_of(self._model, self._tokenizer)
@@ -103,7 +104,9 @@ class NLIModel:
                 for (job, _), row in zip(live, probabilities, strict=True):
                     job.finish(self._relation(row))
 
-    def _relation(self, probabilities: list[float]) -> Relation:
+    def _relation(self, probabilities: list[float]) -> Relation | Unscorable:
+        if not all(map(math.isfinite, probabilities)):
+            return Unscorable("the NLI model overflowed; set UQLM_LIKE_DTYPE=float32")
         entailment = probabilities[self._entailment]
         return Relation(
             entails=entailment == max(probabilities),

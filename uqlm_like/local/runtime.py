@@ -21,16 +21,18 @@ def pick_device(device: str | None) -> torch.device:
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
-def pick_dtype(dtype: str | None, device: torch.device, *, half_on_cuda: bool) -> torch.dtype:
-    """bfloat16 where the hardware computes it natively; emulated, it is slower than float32."""
+def pick_dtype(dtype: str | None, device: torch.device, *, on_cuda: torch.dtype) -> torch.dtype:
+    """Half precision where the hardware has it natively; emulated, it is slower than float32."""
     if dtype := dtype or os.environ.get("UQLM_LIKE_DTYPE"):
         if dtype not in _DTYPES:
             raise unknown_name("dtype", dtype, _DTYPES)
         return _DTYPES[dtype]
     if device.type == "cuda":
-        native = half_on_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        native = on_cuda != torch.bfloat16 or torch.cuda.is_bf16_supported(
+            including_emulation=False
+        )
+        return on_cuda if native else torch.float32
+    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
 
 
