@@ -77,6 +77,16 @@ def test_version_1_opens_whole(tmp_path):
     assert stored[2].evidence.answer.tokens.logprobs == (math.log(0.5),)
     assert stored[1].error == "ValueError: no answer today"
 
+    [long] = UQResult.load(STORED / "result-v1-claims.jsonl")
+    assert [(claim.text, claim.removed) for claim in long.claims] == [
+        ("Ada sings", False),
+        ("Ada swims", True),
+    ]
+    assert long.refined_response == "Facts:\n- Ada sings"
+    judged = UQResult.load(STORED / "result-v1-judges.jsonl")
+    assert judged[0].evidence.verdicts["panel_1.judge_1"].reply.text == "4"
+    assert BlackBoxUQ(scorers=["graph_degree"]).scoring(judged[0].evidence).confidence == 0
+
 
 @pytest.mark.parametrize(
     ("damage", "message"),

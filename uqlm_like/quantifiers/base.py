@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
@@ -22,6 +22,7 @@ from uqlm_like.llm.prompts import Prompt
 from uqlm_like.llm.wrappers import check_is_chat_model
 from uqlm_like.quantifiers import inputs
 from uqlm_like.quantifiers.engine import Run
+from uqlm_like.quantifiers.gathering import OnRow, gather_result
 from uqlm_like.quantifiers.members import Member, scorers_of, seat_of
 from uqlm_like.quantifiers.planning import (
     MOST_SAMPLES,
@@ -31,7 +32,6 @@ from uqlm_like.quantifiers.planning import (
     sampling_for,
     warn_if_uncertified,
 )
-from uqlm_like.quantifiers.progress import progress_bar
 from uqlm_like.quantifiers.provenance import Provenance, name_of
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
@@ -55,7 +55,6 @@ if TYPE_CHECKING:
     from langchain_core.runnables import Runnable, RunnableConfig
 
 ChatModel: TypeAlias = "Runnable[Any, Any]"
-OnRow = Callable[[Row], object]
 
 
 class Quantifier:
@@ -200,7 +199,7 @@ class Quantifier:
         """
         evidence = inputs.from_prompts(prompts)
         run = self.start(num_responses, adaptive=adaptive, threshold=threshold, config=config)
-        return await self._finish(run, evidence, show_progress_bars, on_row, checkpoint)
+        return await gather_result(run, evidence, show_progress_bars, on_row, checkpoint)
 
     async def score(
         self,
@@ -228,7 +227,7 @@ class Quantifier:
         )
         evidence = inputs.at_most(evidence, num_responses)
         run = self.start_on(evidence, num_responses, config)
-        return await self._finish(run, evidence, show_progress_bars, on_row, checkpoint)
+        return await gather_result(run, evidence, show_progress_bars, on_row, checkpoint)
 
     async def rescore(
         self,
@@ -258,7 +257,7 @@ class Quantifier:
         run = self.start_on(evidence, num_responses, config, origin)
         scores = [item.scores if isinstance(item, Row) else {} for item in earlier]
         kept = [{name: own[name] for name in own if name not in outdated} for own in scores]
-        return await self._finish(run, evidence, show_progress_bars, on_row, None, kept)
+        return await gather_result(run, evidence, show_progress_bars, on_row, None, kept)
 
     generate_and_score_sync = sync_form(generate_and_score)
     score_sync = sync_form(score)
@@ -415,36 +414,3 @@ class Quantifier:
         }
         collector = Collector(self.settings, self.device, self.postprocessor, nli, splitter, seats)
         return Run(collector, endpoints, plan, self.scoring, self.client.limits.max_concurrency)
-
-    async def _finish(
-        self,
-        run: Run,
-        evidence: list[Evidence],
-        show_progress: bool | None,
-        on_row: OnRow | None,
-        checkpoint: PathLike | None,
-        earlier_scores: Sequence[Mapping[str, float]] = (),
-    ) -> UQResult:
-        finished: list[Row] = []
-        if not evidence:
-            return run.result(finished)
-        if checkpoint is None:
-            source = run.rows(evidence)
-        else:
-            from uqlm_like.quantifiers.checkpoint import checkpointed_rows
-
-            source = checkpointed_rows(run, evidence, checkpoint)
-        try:
-            with progress_bar(len(evidence), show_progress) as bar:
-                async with contextlib.aclosing(source) as rows:
-                    async for row in rows:
-                        if earlier_scores:
-                            row = row.replace(scores={**earlier_scores[row.index], **row.scores})
-                        finished.append(row)
-                        bar.update()
-                        if on_row:
-                            on_row(row)
-        except BaseException as error:
-            run.result(finished).attach_to(error)
-            raise
-        return run.result(finished)

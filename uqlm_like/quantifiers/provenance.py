@@ -92,7 +92,7 @@ class Provenance(Record):
         return found | {s.name: s for s in (self.by_claim.scorers() if self.by_claim else ())}
 
     def as_metadata(self) -> dict[str, Any]:
-        metadata: dict[str, Any] = json.loads(self.model_dump_json(exclude_defaults=True))
+        metadata: dict[str, Any] = json.loads(self.model_dump_json())
         return metadata
 
     def differences(self, settings: Settings, parts: Mapping[str, str | None]) -> list[str]:

@@ -1,0 +1,47 @@
+"""Seeing a run through to its result."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+
+from uqlm_like.evidence import Evidence
+from uqlm_like.quantifiers.engine import Run
+from uqlm_like.quantifiers.progress import progress_bar
+from uqlm_like.result import UQResult
+from uqlm_like.row import Row
+from uqlm_like.storage import PathLike
+
+OnRow = Callable[[Row], object]
+
+
+async def gather_result(
+    run: Run,
+    evidence: list[Evidence],
+    show_progress: bool | None,
+    on_row: OnRow | None,
+    checkpoint: PathLike | None,
+    earlier_scores: Sequence[Mapping[str, float]] = (),
+) -> UQResult:
+    """All the rows. Whatever ends the run early carries the finished ones."""
+    finished: list[Row] = []
+    if not evidence:
+        return run.result(finished)
+    if checkpoint is None:
+        source = run.rows(evidence)
+    else:
+        from uqlm_like.quantifiers.checkpoint import checkpointed_rows
+
+        source = checkpointed_rows(run, evidence, checkpoint)
+    try:
+        with progress_bar(len(evidence), show_progress) as bar:
+            async with contextlib.aclosing(source) as rows:
+                async for row in rows:
+                    if earlier_scores:
+                        row = row.replace(scores={**earlier_scores[row.index], **row.scores})
+                    finished.append(row)
+                    bar.update()
+                    if on_row:
+                        on_row(row)
+    except BaseException as error:
+        run.result(finished).attach_to(error)
+        raise
+    return run.result(finished)
