@@ -45,9 +45,9 @@ def time_interfaces(library, url, rows, logprobs, asked):
 
     module, is_uqlm = importlib.import_module(library), library == "uqlm"
     llm = ChatOpenAI(model="any", api_key="unused", base_url=url)
-    black = module.BlackBoxUQ(
-        llm, scorers=["exact_match"], **{"use_best": False} if is_uqlm else {}
-    )
+    options = {"scorers": ["exact_match"], **({"use_best": False} if is_uqlm else {})}
+    # Two of them, since uqlm's would carry one call's prompts into the next.
+    black, given_text = (module.BlackBoxUQ(llm, **options) for _ in range(2))
     white = module.WhiteBoxUQ(llm, scorers=["sequence_probability", "min_probability"])
     quiet, loop = {"show_progress_bars": False}, asyncio.new_event_loop()
 
@@ -55,11 +55,13 @@ def time_interfaces(library, url, rows, logprobs, asked):
         given = {name: values[:count] for name, values in rows.items()}
         prompts = given.pop("prompts")
         tokens = {"responses": given["responses"], "logprobs_results": logprobs[:count]}
+        # After an async call, uqlm's sync form fails on a connection of the other event loop.
+        blocking = black.generate_and_score if is_uqlm else black.generate_and_score_sync
         return {
-            "score, text": lambda: black.score(**given, **quiet),
+            "score, text": lambda: given_text.score(**given, **quiet),
             "score, logprobs": lambda: white.score(prompts=prompts, **tokens, **quiet),
             "async": lambda: black.generate_and_score(prompts[:asked], 10, **quiet),
-            "sync": lambda: black.generate_and_score_sync(prompts[:asked], 10, **quiet),
+            "sync": lambda: blocking(prompts[:asked], 10, **quiet),
         }
 
     seconds = {}

@@ -7,6 +7,7 @@ import itertools
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -139,7 +140,14 @@ class UQResult(Sequence[Row]):
         import pandas as pd
 
         columns = columns_for(self.scorers, is_refined=any(row.refined for row in self.rows))
-        return pd.DataFrame([row.to_dict() for row in self.rows], columns=columns)
+
+        def column(name: str) -> list[Any]:
+            if name in self.scorers:
+                return [row.scores.get(name, math.nan) for row in self.rows]
+            return list(map(attrgetter(name), self.rows))
+
+        with _collector_paused():
+            return pd.DataFrame({name: column(name) for name in columns})
 
     def claims_df(self) -> "pd.DataFrame":
         """One row a claim. `row` is its answer's place in `to_df()`."""

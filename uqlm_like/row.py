@@ -112,7 +112,12 @@ class Row(Record):
     @property
     def majority_response(self) -> str | None:
         """A sample with the commonest meaning. `confidence` is not about this one."""
-        return next((max(texts, key=texts.count) for texts, _ in self._by_meaning()), None)
+        texts = self.sampled_responses
+        commonest = max(texts, key=texts.count, default=None)
+        if commonest is None or 2 * texts.count(commonest) > len(texts):
+            return commonest
+        largest, _ = self._by_meaning()[0]
+        return max(largest, key=largest.count)
 
     def to_dict(self) -> dict[str, Any]:
         """The columns of `UQResult.to_df()`."""

@@ -10,7 +10,7 @@ from decimal import Decimal
 NEGATIONS = {"cannot", "neither", "never", "no", "non", "none", "nor", "not", "t", "without"}
 # In "5 mW" and "5 MW", or "8 Mb" and "8 MB", case is the meaning.
 _UNIT = re.compile(r"((?<=\d) ?(?:[mM](?:Wh?|V|A|J|Hz|Pa|g|m)?|[KMGT]i?[bB](?:ps)?)\b)")
-_DIGIT = re.compile(r"\d")
+_MAYBE_A_UNIT = re.compile(r"[mMKGT](?:(?<=\d.)|(?<=\d .))")
 _NUMBER = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?")
 _UNSPACED_SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _PUNCTUATION = r"""\s.,;:!?"'`()\[\]{}*_\-""" + "\u2010-\u2015\u2018-\u201f\u2026\u3001\u3002\uff0c"
@@ -25,7 +25,7 @@ def look_alike_key(text: str) -> str:
     text = " ".join(unicodedata.normalize("NFC", text).split())
     if len(text) > 1 and text[-1] in ".\u3002" and text[-2] != ".":
         text = text[:-1].rstrip()
-    if not _DIGIT.search(text):
+    if not _MAYBE_A_UNIT.search(text):
         return text.lower()
     pieces = _UNIT.split(text)
     pieces[::2] = [piece.lower() for piece in pieces[::2]]

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from itertools import accumulate, repeat
+from operator import itemgetter
 from typing import Any
 
 from uqlm_like.evidence import Tokens
@@ -17,10 +18,13 @@ _STOP_TOKEN = re.compile(r"<[|\uff5c].*[|\uff5c]>|</s>|<eos>|<end_of_turn>|")
 _NOT_LISTED = -9000.0
 _UNLIKELY = -20.0
 _ROUNDING = 1e-3
+_LOGPROB = itemgetter(1)
+# These are checked for each token, and a tuple is several times as fast as a union or an ABC.
+_MAPPINGS, _NUMBERS = (dict, Mapping), (float, int)
 
 
 def _fields(entry: Any) -> Mapping[str, Any]:
-    return entry if isinstance(entry, Mapping) else vars(entry)
+    return entry if isinstance(entry, _MAPPINGS) else vars(entry)
 
 
 def _bytes(entry: Mapping[str, Any]) -> bytes:
@@ -31,7 +35,7 @@ def _bytes(entry: Mapping[str, Any]) -> bytes:
 
 
 def _is_logprob(value: Any) -> bool:
-    return isinstance(value, int | float) and value <= _ROUNDING
+    return isinstance(value, _NUMBERS) and value <= _ROUNDING
 
 
 def _entries(logprobs: Any) -> list[Mapping[str, Any]]:
@@ -77,13 +81,13 @@ def read_tokens(logprobs: Any, text: str) -> Tokens | None:
 
 
 def _alternatives(entry: Mapping[str, Any]) -> tuple[tuple[str, float], ...]:
-    listed = entry.get("top_logprobs")
-    usable = [
-        (well_formed(choice.get("token") or ""), min(choice["logprob"], 0.0))
-        for choice in map(_fields, () if listed is None else listed)
-        if _is_logprob(choice.get("logprob")) and choice["logprob"] > _NOT_LISTED
-    ]
-    return tuple(sorted(usable, key=lambda choice: -choice[1]))
+    listed, usable = entry.get("top_logprobs"), []
+    for choice in map(_fields, () if listed is None else listed):
+        logprob = choice.get("logprob")
+        if isinstance(logprob, _NUMBERS) and _NOT_LISTED < logprob <= _ROUNDING:
+            usable.append((well_formed(choice.get("token") or ""), logprob if logprob < 0 else 0.0))
+    usable.sort(key=_LOGPROB, reverse=True)
+    return tuple(usable)
 
 
 def _spelling(text: str, entries: list[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
