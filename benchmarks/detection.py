@@ -13,10 +13,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import planted
 from recordings import CACHE, NLI, RECORDINGS, StoredNLI, print_table, read_jsonl, read_recording
 from sklearn.metrics import roc_auc_score
 
-from uqlm_like import BlackBoxUQ, EnsembleUQ, LLMJudge, LLMPanel, LocalChatModel, WhiteBoxUQ
+from uqlm_like import (
+    BlackBoxUQ,
+    EnsembleUQ,
+    LLMJudge,
+    LLMPanel,
+    LocalChatModel,
+    LongTextUQ,
+    WhiteBoxUQ,
+)
 from uqlm_like.evidence import LOGPROB_NEEDS, Need
 from uqlm_like.scorers import all_scorers
 from uqlm_like.scorers.rubrics import RUBRICS
@@ -131,17 +140,28 @@ def defaults(arguments):
 
 
 def checkpoints(arguments):
-    """The default confidence with smaller NLI models."""
-    lines = {name: [] for name in (NLI, *SMALLER_NLI)}
-    for recording in RECORDINGS[:2]:
-        evidence, correct = read_recording(arguments.data, recording, arguments.limit)
-        for name, line in lines.items():
-            table = BlackBoxUQ(nli=StoredNLI(name)).rescore_sync(evidence).to_df()
-            line += [
-                f"{auroc(correct, table[column]):.3f}" for column in ("confidence", "entailment")
-            ]
-    headings = [f"{r}, {column}" for r in RECORDINGS[:2] for column in ("confidence", "entailment")]
-    print_table(["checkpoint", *headings], [[name, *line] for name, line in lines.items()])
+    """The default confidences with smaller NLI models."""
+    cases = [
+        case
+        for kind in ("biographies", "digests")
+        for case in planted.cases(arguments.data, kind, 2, 3, seed=0)
+    ]
+    is_right = np.array([mark for _, answer, _ in cases for _, mark in answer])
+    lines = []
+    for name in (NLI, *SMALLER_NLI):
+        line, nli = [name], StoredNLI(name)
+        for recording in RECORDINGS[:2]:
+            evidence, correct = read_recording(arguments.data, recording, arguments.limit)
+            line.append(
+                auroc(correct, BlackBoxUQ(nli=nli).rescore_sync(evidence).to_df().confidence)
+            )
+        claims = LongTextUQ(nli=nli).score_sync(**planted.as_rows(cases)).claims_df()
+        passed = claims.confidence >= 0.5
+        counts = [(passed & ~is_right).sum(), (~passed & is_right).sum()]
+        aurocs = [*line[1:], auroc(is_right, claims.confidence)]
+        lines.append([name, *(f"{value:.3f}" for value in aurocs), *counts])
+    headings = [*RECORDINGS[:2], "planted facts", "wrong passed", "right doubted"]
+    print_table(["checkpoint", *headings], lines)
 
 
 def main():
@@ -156,7 +176,7 @@ def main():
         command.set_defaults(run=run)
         command.add_argument("data", type=Path)
     parsers[scorers].add_argument("--limit", type=int, default=300)
-    parsers[judges].add_argument("--limit", type=int, default=150)
+    parsers[judges].add_argument("--limit", type=int, default=100)
     parsers[judges].add_argument("--model", default=RECORDED_MODEL)
     parsers[defaults].add_argument("--uqlm-python", required=True)
     parsers[checkpoints].add_argument("--limit", type=int, default=200)

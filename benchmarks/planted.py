@@ -190,3 +190,12 @@ def cases(data, kind, count, samples, seed, facts=None):
         and _ONE_SENTENCE.fullmatch(record["greedy"]["text"])
     ]
     return [digest(draw, samples, records) for _ in range(count)]
+
+
+def as_rows(cases):
+    """The arguments of `score`."""
+    return {
+        "prompts": [prompt for prompt, _, _ in cases],
+        "responses": [" ".join(text for text, _ in answer) for _, answer, _ in cases],
+        "sampled_responses": [samples for _, _, samples in cases],
+    }

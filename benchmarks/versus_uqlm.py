@@ -89,15 +89,7 @@ def entropy(pythons, arguments):
 def paragraphs(pythons, arguments):
     """Semantic entropy of answers of five sentences."""
     cases = planted.cases(arguments.data, "biographies", 2, arguments.samples, seed=0, facts=5)
-    race(pythons, "time_entropy", "2 paragraphs", _long_answers(cases))
-
-
-def _long_answers(cases):
-    return {
-        "prompts": [prompt for prompt, _, _ in cases],
-        "responses": [" ".join(text for text, _ in answer) for _, answer, _ in cases],
-        "sampled_responses": [samples for _, _, samples in cases],
-    }
+    race(pythons, "time_entropy", "2 paragraphs", planted.as_rows(cases))
 
 
 def sentences(pythons, arguments):
@@ -107,7 +99,7 @@ def sentences(pythons, arguments):
         for kind in kinds
         for case in planted.cases(arguments.data, kind, arguments.answers, arguments.samples, 0)
     ]
-    found = race(pythons, "time_sentences", f"{len(cases)} long answers", _long_answers(cases))
+    found = race(pythons, "time_sentences", f"{len(cases)} long answers", planted.as_rows(cases))
     for name, figures in found.items():
         # The two libraries may cut sentences differently.
         marks = [
@@ -139,7 +131,7 @@ def interfaces(pythons, arguments):
     """With no local model, and a server that replies at once: each library's own overhead."""
     records = read_jsonl(arguments.data / "recorded" / "smollm2_svamp.jsonl") * 10
     lives = planted.cases(arguments.data, "biographies", len(records), 10, seed=1, facts=5)
-    for kind, rows in (("short", given_answers(records)), ("paragraphs", _long_answers(lives))):
+    for kind, rows in (("short", given_answers(records)), ("paragraphs", planted.as_rows(lives))):
         logprobs = [logprobs_for(answer) for answer in rows["responses"]]
 
         async def handle(body, text=rows["responses"][0]):
