@@ -24,10 +24,8 @@ def main(data):
     evidence, correct = read_recording(data, "smollm2_triviaqa")
     uq = WhiteBoxUQ(scorers=["perplexity", "exact_match"])
     result = timed("score 1,000 rows", lambda: uq.rescore_sync(evidence))
-    timed(
-        "fit 1,000 rows, imports included",
-        lambda: EnsembleUQ(features="single").fit(result, correct),
-    )
+    for name in ("fit 1,000 rows, imports included", "fit them again"):
+        timed(name, lambda: EnsembleUQ(features="single").fit(result, correct))
     print("100,000 rows, each with ten samples and their logprobs")
     handle(UQResult.concat([result] * 100))
     texts = {"sampled_responses": [row.sampled_responses for row in result]}
