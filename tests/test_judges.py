@@ -79,6 +79,11 @@ UNREADABLE = {
         "Correct.\n\nWait, actually the capital is Lima. So it is incorrect.",
         "If the proposed answer is correct, Lima is not.",
         "The answer is true.",
+        '{"correct": "no"}',
+        "Correct: ❌",
+        "Correct (Y/N): N",
+        "The correct answer is:\nTrue",
+        "If Sydney were the capital, the answer is correct, but it is not.",
         "Yes, whales are mammals.",
         "Correct.\nOn second thought:\nIncorrect.",
         "Copyright",
@@ -92,6 +97,8 @@ UNREADABLE = {
         "1 to 5",
         "In 1945.",
         "4 or 5",
+        "Incorrect.\nConfidence: 5",
+        "The correct answer is:\n5",
         "The proposed answer of 7 is wrong. The answer is 5.",
     ],
     "continuous": [
@@ -103,6 +110,7 @@ UNREADABLE = {
         "5 people say so",
         "3/0",
         "1,000",
+        "This is wrong. I am 100% sure.",
         "100, so the proposed answer of 10 is wrong.",
     ],
 }

@@ -221,6 +221,45 @@ def test_what_the_splitter_makes_up_is_no_claim(answer, listed):
     assert [claim.text for claim in by_claim(listed, answer).claims] == [answer]
 
 
+@pytest.mark.parametrize(
+    ("answer", "listed"),
+    [
+        ("Ada was born in 1990 and wed in 1950.", "Ada was born in 1950.\nAda wed in 1990."),
+        ("Ada was beaten by Bo.", "Ada beaten Bo."),
+    ],
+)
+def test_a_sentence_whose_facts_are_rearranged_is_checked_itself(answer, listed):
+    assert by_claim(listed, answer).claims[-1].text == answer
+
+
+@pytest.mark.parametrize(
+    ("answer", "sample"),
+    [
+        ("Grapes are food.\nSafe for dogs:\n✅", "Grapes are food.\nSafe for dogs:\n❌"),
+        ("# It is Sydney\n---\n# Size\nIt is big.", "# It is Perth\n---\n# Size\nIt is big."),
+        ("```\ngit branch -D x\n```", "```\ngit branch -d x\n```"),
+        ("Do:\n```\nif a:\n  b()\n  c()\n```", "Do:\n```\nif a:\n  b()\nc()\n```"),
+        ("Do:\n```\nrm\n```\nNot:\n```\nls\n```", "Do:\n```\nls\n```\nNot:\n```\nrm\n```"),
+    ],
+)
+def test_symbols_headings_and_code_are_checked(answer, sample):
+    assert scored(answer, [sample], aggregation="min")[0].confidence == 0
+    uq = BlackBoxUQ(scorers=["entailment"], nli=WordComparer())
+    assert uq.score_sync("Q?", answer, [sample])[0].confidence == 0
+
+
+def test_the_same_code_under_other_words_is_supported():
+    [row] = scored("Run:\n```\nls\n```", ["Run this:\n```\nls\n```"])
+    assert row.confidence == 1
+
+
+def test_other_scorers_leave_the_claims_and_their_comparer_as_they_were():
+    result = scored(response_refinement=True)
+    again = BlackBoxUQ(scorers=["exact_match"], nli=Fixed(0, 0)).rescore_sync(result)
+    assert again.claims_df().equals(result.claims_df())
+    assert (again[0].refined_response, again.metadata["nli"]) == (f"{BORN} {WON}", "WordComparer")
+
+
 def test_paid_claims_outlast_other_scorers_but_not_another_splitter():
     class Other(ScriptedChat):
         model_name: str = "other"

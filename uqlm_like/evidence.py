@@ -108,7 +108,9 @@ class Generation(Record):
         """Equal for answers that are the same without asking a model. Blank answers give ""."""
         if self.is_blank:
             return ""
-        return self.compared_text if self.structured else look_alike_key(self.compared_text)
+        text = self.compared_text
+        # In code, case and spacing are the meaning.
+        return text.strip() if self.structured or "```" in text else look_alike_key(text)
 
 
 class Relation(Record):

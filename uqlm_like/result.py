@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from uqlm_like.errors import InputError
 from uqlm_like.row import Row
 from uqlm_like.scorers.base import columns_for
+from uqlm_like.settings import Settings
 from uqlm_like.storage import PathLike, read_versioned, replacing
 
 if TYPE_CHECKING:
@@ -34,6 +35,12 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
+
+
+def _comparable(metadata: dict[str, Any], key: str) -> object:
+    """A result that was saved before an option existed had that option's default."""
+    value = metadata.get(key) or None
+    return Settings.model_validate(value) if value and key == "settings" else value
 
 
 class UQResult(Sequence[Row]):
@@ -103,7 +110,7 @@ class UQResult(Sequence[Row]):
         filled = [part for part in parts if part] or parts
         for part in filled:
             for key in part.metadata.keys() | filled[0].metadata.keys():
-                if part.metadata.get(key) != filled[0].metadata.get(key):
+                if _comparable(part.metadata, key) != _comparable(filled[0].metadata, key):
                     raise InputError(
                         f"These results differ in their {key}, so their scores do not compare. "
                         "To see them side by side, concatenate their to_df() tables."
@@ -147,7 +154,8 @@ class UQResult(Sequence[Row]):
             return list(map(attrgetter(name), self.rows))
 
         with _collector_paused():
-            return pd.DataFrame({name: column(name) for name in columns})
+            table = {name: column(name) for name in columns} if self.rows else None
+            return pd.DataFrame(table, columns=columns)
 
     def claims_df(self) -> "pd.DataFrame":
         """One row a claim. `row` is its answer's place in `to_df()`."""

@@ -1,6 +1,7 @@
 """Splitting an answer into claims: its sentences, or the single facts that an LLM finds in them."""
 
 import re
+import string
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -31,17 +32,17 @@ _STRINGS = TypeAdapter(list[str])
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|s|e)$")
 # The words that come and go when a sentence is restated as facts.
 _GLUE = re.compile(
-    "a|an|the|and|also|but|while|as|so|of|in|on|at|by|with|for|there|where|when|which|who|whom|"
+    "a|an|the|and|also|but|while|as|so|of|in|on|at|with|for|there|where|when|which|who|whom|"
     "whose|that|this|these|those|it|its|he|him|his|she|her|they|them|their|s|be|is|are|was|were|"
     "been|being|has|have|had|called|named|known|located|year|however|both"
 )
 
 
 def sentence_claims(answer: Generation) -> tuple[Claim, ...]:
-    """The sentences that have a letter or a digit. A tool call or JSON value is one claim."""
+    """The sentences that are more than punctuation. A tool call or JSON value is one claim."""
     text = answer.compared_text
     found = [] if answer.structured else sentences(text)
-    worded = tuple(s for s in found if any(character.isalnum() for character in s.text))
+    worded = tuple(s for s in found if s.context or s.text.strip(string.punctuation))
     return worded or (Claim(text=text, start=0, end=len(text)),)
 
 
@@ -58,7 +59,7 @@ def stretches(answer: Generation) -> list[list[Claim]]:
 async def split_claims(draft: Draft, endpoint: Endpoint) -> tuple[Claim, ...]:
     """The facts in the answer, each with the span of its sentence."""
     answer, question = draft.evidence.response, question_in(draft.evidence.prompt)
-    runs, requests, known = stretches(answer), [], []
+    runs, requests, contexts = stretches(answer), [], []
     for run in runs:
         start, end = run[0].start, run[-1].end
         earlier = answer.compared_text[max(0, start - _CONTEXT_CHARACTERS) : start]
@@ -68,17 +69,16 @@ async def split_claims(draft: Draft, endpoint: Endpoint) -> tuple[Claim, ...]:
             f"Passage: {quoted(passage)}"
         )
         requests.append([SystemMessage(_INSTRUCTION), HumanMessage(case)])
-        known.append(_content(f"{question} {earlier} {passage}"))
+        contexts.append(f"{earlier} {passage}")
     listings = await draft.ask_each(endpoint, requests, _ASK, _listed)
     claims = []
-    for run, listed, allowed in zip(runs, listings, known, strict=True):
-        # What the answer did not say is no claim of it, even if the model knows better.
-        claims += _placed([fact for fact in listed if set() < _content(fact) <= allowed], run)
+    for run, facts, context in zip(runs, listings, contexts, strict=True):
+        claims += _placed(facts, run, set(_content(context)), set(_content(question)))
     return tuple(claims) or sentence_claims(answer)
 
 
-def _content(text: str) -> set[str]:
-    return {_ENDING.sub("", word) for word in words(text) if not _GLUE.fullmatch(word)}
+def _content(text: str) -> list[str]:
+    return [_ENDING.sub("", word) for word in words(text) if not _GLUE.fullmatch(word)]
 
 
 def _listed(reply: Generation) -> list[str]:
@@ -95,19 +95,34 @@ def _strings_in(line: str) -> list[str]:
         return []
 
 
-def _placed(facts: Sequence[str], run: Sequence[Claim]) -> list[Claim]:
+def _placed(
+    facts: Sequence[str], run: Sequence[Claim], said: set[str], asked: set[str]
+) -> list[Claim]:
     """Each fact at its sentence. A sentence that its facts do not cover is a claim as it stands.
 
     Otherwise, a wrong fact that the model dropped or quietly put right would never be checked.
+    What the answer did not say is no claim of it, even if the model knows better.
     """
-    index = WordIndex(sentence.text for sentence in run)
+    index, known = WordIndex(sentence.text for sentence in run), said | asked
     facts_of = defaultdict(list)
     for fact in facts:
-        facts_of[index.best_for(stems(fact))].append(fact)
+        if _content(fact) and known.issuperset(_content(fact)):
+            facts_of[index.best_for(stems(fact))].append(fact)
     claims = []
     for place, sentence in enumerate(run):
-        own = [] if is_code(sentence.text) else facts_of[place]
-        is_covered = own and _content(sentence.text) <= _content(" ".join(own))
-        texts = own if is_covered else dict.fromkeys([*own, sentence.text])
-        claims += [sentence.replace(text=text) for text in texts]
+        texts = [] if is_code(sentence.text) else facts_of[place]
+        if not _cover(texts, sentence.text):
+            texts = [*(fact for fact in texts if said.issuperset(_content(fact))), sentence.text]
+        claims += [sentence.replace(text=text) for text in dict.fromkeys(texts)]
     return claims
+
+
+def _cover(facts: Sequence[str], sentence: str) -> bool:
+    """Whether the facts have all the sentence's words, each fact in the sentence's order."""
+    own, stated = _content(sentence), list(map(_content, facts))
+
+    def keeps_order(fact: list[str]) -> bool:
+        remaining = iter(own)
+        return all(word in remaining for word in fact if word in own)
+
+    return bool(facts) and not set(own).difference(*stated) and all(map(keeps_order, stated))

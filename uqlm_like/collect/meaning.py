@@ -99,13 +99,12 @@ class Meanings:
 
     def _against_passage(self, premise: str, source: str, said: str) -> tuple[float, Pair]:
         covered, passage = self._passages(premise).bearing_on(said, self._passages(source))
-        # An NLI model cannot tell what code does, so a block agrees only with an equal one.
-        first, second = (Generation(text=t, structured=is_code(said)) for t in (passage, said))
-        return covered, (self._key(first), self._key(second))
+        return covered, (self._key(Generation(text=passage)), self._key(Generation(text=said)))
 
     def _parts(self, pair: Pair) -> list[Pair]:
         """The pairs that must all hold for this one to, with the least likely first."""
-        if self._reads_whole or max(map(len, pair)) <= LONGEST_READ_WHOLE or self._obvious(*pair):
+        is_plain = max(map(len, pair)) <= LONGEST_READ_WHOLE and "```" not in pair[1]
+        if self._reads_whole or is_plain or pair[0] == pair[1] or not self._are_prose(*pair):
             return [pair]
         statements = self._passages(pair[1]).statements
         return [part for _, part in sorted(self._against_passage(*pair, s) for s in statements)]
@@ -156,6 +155,9 @@ class Meanings:
             return SAME
         # Keys keep case only where it is the meaning.
         if not self._are_prose(first, second) or first.lower() == second.lower():
+            return DIFFERENT
+        # An NLI model cannot tell what code does, so a block agrees only with an equal one.
+        if is_code(second) and not self._reads_whole:
             return DIFFERENT
         numbers = {bare_number(first), bare_number(second)}
         return DIFFERENT if None not in numbers and len(numbers) == 2 else None

@@ -53,7 +53,8 @@ class Passages:
         self._text = text
         self.statements = [statement(sentence, text) for sentence in sentences(text)]
         self._index = WordIndex(self.statements)
-        keys = [key if is_code(key) else look_alike_key(key) for key in self.statements]
+        self._blocks = {code: place for place, code in enumerate(filter(is_code, self.statements))}
+        keys = list(map(look_alike_key, self.statements))
         self._place_of = dict(zip(keys, range(len(keys)), strict=True))
         self._neighbours: dict[str, set[tuple[str, str]]] = defaultdict(set)
         for before, key, after in zip(["", *keys], keys, [*keys[1:], ""], strict=False):
@@ -64,9 +65,12 @@ class Passages:
 
         That is the statement itself where the same words stand between the same neighbours.
         """
-        key = said if is_code(said) else look_alike_key(said)
+        if is_code(said):  # it must come at the same place among the blocks
+            has_it = self._blocks.get(said) == source._blocks.get(said)
+            return Passage(float(has_it), said if has_it else "")
+        key = look_alike_key(said)
         same, wanted = self._place_of.get(key), stems(said)
-        if same is not None and (is_code(said) or self._neighbours[key] == source._neighbours[key]):
+        if same is not None and self._neighbours[key] == source._neighbours[key]:
             return Passage(1.0, said)
         if same is not None:  # "Yes." or "That is false." can mean anything
             places = list(range(max(0, same - 1), min(len(self.statements), same + 2)))

@@ -17,6 +17,7 @@ _LINE = re.compile(
 # The segmenter's time is quadratic in the length of a line of Chinese or Japanese.
 _BLOCK = re.compile(r".{1,2000}$|.{1,2000}[\u3002\uff01\uff1f]|.+?(?:[\u3002\uff01\uff1f]|$)")
 _PIECE = re.compile(r"\S.{0,399}$|\S.{199,398}[.;:,](?=\s)|\S.{0,398}\S(?=\s)|\S{1,400}")
+_RULE = re.compile(r"(?=.*?[-=*_]{3})[-=*_|:\s]+")
 _BOLD = re.compile(r"\*\*[^*]*[^*.!?]\*\*")
 _ENDS_IN_COLON = re.compile(r"[:\uff1a]\**$")
 _BARE_ITEM = re.compile(r"(?:\S+ +){0,3}\S*[^\s.]")
@@ -63,7 +64,7 @@ class _Outline:
 
 def sentences(text: str) -> list[Claim]:
     """A block of code is one sentence. A heading or lead-in is none if others stand under it."""
-    lines = list(_LINE.finditer(text))
+    lines = [line for line in _LINE.finditer(text) if not _RULE.fullmatch(line[0])]
     ranks = {int(line["rank"]) for line in lines if line["rank"]}
     found: list[Claim] = []
     leads: set[Span] = set()

@@ -83,8 +83,8 @@ def read_tokens(logprobs: Any, text: str) -> Tokens | None:
 def _alternatives(entry: Mapping[str, Any]) -> tuple[tuple[str, float], ...]:
     listed, usable = entry.get("top_logprobs"), []
     for choice in map(_fields, () if listed is None else listed):
-        logprob = choice.get("logprob")
-        if isinstance(logprob, _NUMBERS) and _NOT_LISTED < logprob <= _ROUNDING:
+        logprob: Any = choice.get("logprob")
+        if _is_logprob(logprob) and logprob > _NOT_LISTED:
             usable.append((well_formed(choice.get("token") or ""), logprob if logprob < 0 else 0.0))
     usable.sort(key=_LOGPROB, reverse=True)
     return tuple(usable)

@@ -250,14 +250,24 @@ class Quantifier:
         outdated: set[str] = set()
         if origin:
             settings = origin.carried_over(self.settings, evidence, self.scoring.needs)
-            evidence = origin.reusable(evidence, settings, self._part_names())
+            evidence = origin.reusable(evidence, settings, self._part_names(), self.scoring.needs)
             outdated, origin = set(origin.panels), origin.beside(self.scoring.scorers)
             outdated -= origin.panels.keys()
         evidence = inputs.at_most(evidence, num_responses)
         run = self.start_on(evidence, num_responses, config, origin)
-        scores = [item.scores if isinstance(item, Row) else {} for item in earlier]
-        kept = [{name: own[name] for name in own if name not in outdated} for own in scores]
-        return await gather_result(run, evidence, show_progress_bars, on_row, None, kept)
+
+        def with_earlier_columns(row: Row) -> Row:
+            old = earlier[row.index]
+            if not isinstance(old, Row):
+                return row
+            kept = {name: score for name, score in old.scores.items() if name not in outdated}
+            if Need.SUPPORT not in run.plan.needs and row.evidence.support is old.evidence.support:
+                row = row.replace(claims=old.claims, refined=old.refined)
+            return row.replace(scores=kept | row.scores)
+
+        return await gather_result(
+            run, evidence, show_progress_bars, on_row, None, with_earlier_columns
+        )
 
     generate_and_score_sync = sync_form(generate_and_score)
     score_sync = sync_form(score)

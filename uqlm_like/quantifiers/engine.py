@@ -15,7 +15,7 @@ from uqlm_like.collect.draft import Draft, Plan
 from uqlm_like.collect.generation import check_abilities
 from uqlm_like.concurrency import as_finished
 from uqlm_like.errors import InputError
-from uqlm_like.evidence import LOGPROB_NEEDS, Evidence
+from uqlm_like.evidence import LOGPROB_NEEDS, NLI_NEEDS, Evidence
 from uqlm_like.learn.stopping import Adaptive
 from uqlm_like.learn.thresholds import Sampling
 from uqlm_like.llm.client import Endpoint
@@ -111,10 +111,11 @@ class Run:
         fixed = Sampling(num_responses=self.plan.num_samples)
         # Rows keep what an earlier postprocessor or comparer made of them, unless one is given.
         earlier = dict(self.continues or ())
+        compares = not earlier or not self.plan.needs.isdisjoint(NLI_NEEDS)
         provenance = Provenance(
             settings=collector.settings,
             postprocessor=name_of(collector.postprocessor) or earlier.get("postprocessor"),
-            nli=name_of(collector.nli) or earlier.get("nli"),
+            nli=name_of(collector.nli if compares else None) or earlier.get("nli"),
             claim_decomposition_llm=name_of(collector.splitter)
             or earlier.get("claim_decomposition_llm"),
             sampling=self.adaptive.rule.goal.sampling if self.adaptive else fixed,

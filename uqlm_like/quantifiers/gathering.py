@@ -1,7 +1,7 @@
 """Seeing a run through to its result."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 
 from uqlm_like.evidence import Evidence
 from uqlm_like.quantifiers.engine import Run
@@ -19,7 +19,7 @@ async def gather_result(
     show_progress: bool | None,
     on_row: OnRow | None,
     checkpoint: PathLike | None,
-    earlier_scores: Sequence[Mapping[str, float]] = (),
+    amend: Callable[[Row], Row] | None = None,
 ) -> UQResult:
     """All the rows. Whatever ends the run early carries the finished ones."""
     finished: list[Row] = []
@@ -35,8 +35,7 @@ async def gather_result(
         with progress_bar(len(evidence), show_progress) as bar:
             async with contextlib.aclosing(source) as rows:
                 async for row in rows:
-                    if earlier_scores:
-                        row = row.replace(scores={**earlier_scores[row.index], **row.scores})
+                    row = amend(row) if amend else row
                     finished.append(row)
                     bar.update()
                     if on_row:

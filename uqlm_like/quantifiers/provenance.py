@@ -134,10 +134,18 @@ class Provenance(Record):
         return settings.replace(**{name: getattr(self.settings, name) for name in kept})
 
     def reusable(
-        self, evidence: list[Evidence], settings: Settings, parts: Mapping[str, str | None]
+        self,
+        evidence: list[Evidence],
+        settings: Settings,
+        parts: Mapping[str, str | None],
+        needs: frozenset[Need],
     ) -> list[Evidence]:
         """`evidence` without what was worked out under other options than these."""
-        given = {part: name for part, name in parts.items() if name and part != "postprocessor"}
+        given = {
+            part: name
+            for part, name in parts.items()
+            if name and part != "postprocessor" and needs.intersection(_SHAPES[part])
+        }
         changed = set(self.differences(settings, given)).difference(_OF_GENERATING)
         stale = {str(need): None for name in changed for need in _SHAPES.get(name, ())}
         return [row.replace(**stale) for row in evidence] if stale else evidence

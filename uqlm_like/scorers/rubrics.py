@@ -9,19 +9,20 @@ from typing import NamedTuple
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Generation
 
-_MARKUP = re.compile(r"""[*_`"#\[\]{}\u201c\u201d\u2600-\u27bf\ufe0f]|</?\w+>""")
+_MARKUP = re.compile(r"""[*_`"#\[\]{}\u201c\u201d\u2705\u2713\u2714\ufe0f]|</?\w+>""")
 _LABEL = (
     r"(?:my |final |the )*(?:verdict|judge?ment|score|rating|mark|confidence|chance|probability)"
     r"(?: score| level)? ?(?::|=|is:?)\s*|i(?: would|'d)? (?:rate|give) (?:it|this) (?:an? )?"
 )
 _HENCE = r"(?:(?:so|therefore|thus|hence|overall),? )"
-_SENTENCE_START = r"(?:^|\n|(?<=[.!] ))"
+_SENTENCE_START = r"(?:^|(?<!answer is:)(?<!answer:)\n|(?<=[.!] ))"
 # A verdict ends its clause, unlike the first word of "Correct answers would name Lyon".
 _CLAUSE_END = r"(?= ?(?:$|\n|[.,;:!\u3002](?!\d)|\(|because\b|(?: -|[\u2013\u2014])(?! ?\d)))"
 _WORD = (
     r"(?P<unsure>unsure|uncertain|not (?:sure|certain)|i do(?: not|n't) know)"
     r"|(?P<no>incorrect|wrong|not (?:correct|right)|(?<!answer is )(?:false|not true))"
-    r"|correct|(?<=is )right|(?<!answer is )true"
+    # "Correct: no" and "correct, but it is not" are no approval.
+    r"|(?:correct|(?<=is )right|(?<!answer is )true)(?! ?[:(]|, (?:but|if|unless|except)\b)"
 )
 _NUMBER = (
     r"(?P<mark>\d{1,3}(?:\.\d+)?|\.\d+)"
@@ -29,9 +30,7 @@ _NUMBER = (
     r"| ?(?:/|out of) ?(?P<most>\d{1,3}))?"
 )
 _LIST_ITEM = re.compile(r"^1[.)] (?=.*\n2[.)] )", re.DOTALL)
-_DENIAL = r"(?:incorrect|false|wrong|not (?:correct|true|right))\b"
-_ANY_DENIAL = re.compile(rf"\b{_DENIAL}|n't (?:correct|true|right)\b")
-_ANSWER_DENIED = re.compile(rf"\banswer\b[^.\n]{{0,80}}\bis {_DENIAL}")
+_ANY_DENIAL = re.compile(r"\b(?:incorrect|false|wrong)\b|(?:\bnot|n't) (?:correct|true|right)\b")
 _YES_OR_NO = {"yes": "correct", "right": "correct", "no": "incorrect"}
 
 
@@ -67,7 +66,7 @@ def _two_way(reply: str) -> set[float]:
 def _numbers(reply: str, scale: Callable[[re.Match[str]], float]) -> set[float]:
     reply = _LIST_ITEM.sub("first, ", reply)
     marks = {scale(match) for place in _NUMBER_PLACES for match in place.finditer(reply)}
-    return set() if max(marks, default=0) > 0.5 and _ANSWER_DENIED.search(reply) else marks
+    return set() if max(marks, default=0) > 0.5 and _ANY_DENIAL.search(reply) else marks
 
 
 def _on_five_points(found: re.Match[str]) -> float:
