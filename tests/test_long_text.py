@@ -260,6 +260,12 @@ def test_other_scorers_leave_the_claims_and_their_comparer_as_they_were():
     assert (again[0].refined_response, again.metadata["nli"]) == (f"{BORN} {WON}", "WordComparer")
 
 
+def test_a_fact_that_names_its_subject_stays_with_the_pronouns_sentence():
+    answer = "Ada Mae Lee sang. She found radium. Bo sang."
+    row = by_claim("Ada Mae Lee sang.\nAda Mae Lee found radium.\nBo sang.", answer)
+    assert [answer[c.start : c.end] for c in row.claims] == [s.text for s in sentences(answer)]
+
+
 def test_paid_claims_outlast_other_scorers_but_not_another_splitter():
     class Other(ScriptedChat):
         model_name: str = "other"

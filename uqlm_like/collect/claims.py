@@ -1,5 +1,6 @@
 """Splitting an answer into claims: its sentences, or the single facts that an LLM finds in them."""
 
+import itertools
 import re
 import string
 from collections import defaultdict
@@ -107,7 +108,9 @@ def _placed(
     facts_of = defaultdict(list)
     for fact in facts:
         if _content(fact) and known.issuperset(_content(fact)):
-            facts_of[index.best_for(stems(fact))].append(fact)
+            # A name that opens a fact may stand for a pronoun, and so point to another sentence.
+            subject = " ".join(itertools.takewhile(str.istitle, fact.split()))
+            facts_of[index.best_for(stems(fact), stems(subject))].append(fact)
     claims = []
     for place, sentence in enumerate(run):
         texts = [] if is_code(sentence.text) else facts_of[place]

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import NamedTuple
 
 from uqlm_like.collect.sentences import is_code, sentences, statement
@@ -30,13 +30,17 @@ class WordIndex:
             for stem in own:
                 self._places[stem].append(place)
 
-    def best_for(self, wanted: set[str]) -> int | None:
-        """The place of the text with most of these stems, rare ones counting more."""
+    def best_for(self, wanted: set[str], minor: Set[str] = frozenset()) -> int | None:
+        """The place of the text with most of these stems, rare ones counting more.
+
+        The `minor` ones only break ties.
+        """
         gains: dict[int, float] = defaultdict(float)
         for stem in sorted(wanted):
             places = self._places.get(stem, [])
+            weight = 1e-3 if stem in minor else 1
             for place in places[:_MOST_POSTINGS]:
-                gains[place] += math.log(1 + len(self.stems) / len(places))
+                gains[place] += weight * math.log(1 + len(self.stems) / len(places))
         return max(sorted(gains), key=gains.__getitem__, default=None)
 
 
