@@ -12,6 +12,10 @@ from uqlm_like.scorers.refining import Refined
 from uqlm_like.scorers.semantic import EntropyForm
 
 
+def _commonest(texts: Sequence[str]) -> str:
+    return max(texts, key=texts.count)
+
+
 @dataclass(frozen=True)
 class Meaning:
     """Samples that say the same thing."""
@@ -24,7 +28,7 @@ class Meaning:
     @property
     def text(self) -> str:
         """The commonest wording."""
-        return max(self.members, key=self.members.count)
+        return _commonest(self.members)
 
 
 class Row(Record):
@@ -113,11 +117,12 @@ class Row(Record):
     def majority_response(self) -> str | None:
         """A sample with the commonest meaning. `confidence` is not about this one."""
         texts = self.sampled_responses
-        commonest = max(texts, key=texts.count, default=None)
-        if commonest is None or 2 * texts.count(commonest) > len(texts):
+        if not texts:
+            return None
+        if 2 * texts.count(commonest := _commonest(texts)) > len(texts):
             return commonest
         largest, _ = self._by_meaning()[0]
-        return max(largest, key=largest.count)
+        return _commonest(largest)
 
     def to_dict(self) -> dict[str, Any]:
         """The columns of `UQResult.to_df()`."""

@@ -1,13 +1,12 @@
 """Comparing answers as strings, without a model."""
 
+import hashlib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
-# "t" is what is left of "isn't".
-NEGATIONS = {"cannot", "neither", "never", "no", "non", "none", "nor", "not", "t", "without"}
 # In "5 mW" and "5 MW", or "8 Mb" and "8 MB", case is the meaning.
 _UNIT = re.compile(r"((?<=\d) ?(?:[mM](?:Wh?|V|A|J|Hz|Pa|g|m)?|[KMGT]i?[bB](?:ps)?)\b)")
 _MAYBE_A_UNIT = re.compile(r"[mMKGT](?:(?<=\d.)|(?<=\d .))")
@@ -45,6 +44,16 @@ def word_f1(first: Sequence[str], second: Sequence[str]) -> float:
         return 0.0
     ours, theirs = Counter(first), Counter(second)
     return 2 * sum(min(ours[word], theirs[word]) for word in shared) / (len(first) + len(second))
+
+
+def comes_in_order(wanted: Iterable[str], among: Iterable[str]) -> bool:
+    """Whether `among` has these words in this order, with any others between them."""
+    remaining = iter(among)
+    return all(word in remaining for word in wanted)
+
+
+def digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).digest()[:16]
 
 
 def bare_number(text: str) -> Decimal | None:

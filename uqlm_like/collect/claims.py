@@ -17,7 +17,7 @@ from uqlm_like.collect.sentences import is_code, sentences
 from uqlm_like.evidence import Claim, Generation
 from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.request import Ask
-from uqlm_like.text import words
+from uqlm_like.text import comes_in_order, words
 
 _INSTRUCTION = (
     "Break a passage into the facts that it states. Write each fact as a short sentence that "
@@ -72,9 +72,9 @@ async def split_claims(draft: Draft, endpoint: Endpoint) -> tuple[Claim, ...]:
         requests.append([SystemMessage(_INSTRUCTION), HumanMessage(case)])
         contexts.append(f"{earlier} {passage}")
     listings = await draft.ask_each(endpoint, requests, _ASK, _listed)
-    claims = []
+    claims, asked = [], set(_content(question))
     for run, facts, context in zip(runs, listings, contexts, strict=True):
-        claims += _placed(facts, run, set(_content(context)), set(_content(question)))
+        claims += _placed(facts, run, set(_content(context)), asked)
     return tuple(claims) or sentence_claims(answer)
 
 
@@ -107,7 +107,7 @@ def _placed(
     index, known = WordIndex(sentence.text for sentence in run), said | asked
     facts_of = defaultdict(list)
     for fact in facts:
-        if _content(fact) and known.issuperset(_content(fact)):
+        if (content := _content(fact)) and known.issuperset(content):
             # A name that opens a fact may stand for a pronoun, and so point to another sentence.
             subject = " ".join(itertools.takewhile(str.istitle, fact.split()))
             facts_of[index.best_for(stems(fact), stems(subject))].append(fact)
@@ -123,9 +123,5 @@ def _placed(
 def _cover(facts: Sequence[str], sentence: str) -> bool:
     """Whether the facts have all the sentence's words, each fact in the sentence's order."""
     own, stated = _content(sentence), list(map(_content, facts))
-
-    def keeps_order(fact: list[str]) -> bool:
-        remaining = iter(own)
-        return all(word in remaining for word in fact if word in own)
-
-    return bool(facts) and not set(own).difference(*stated) and all(map(keeps_order, stated))
+    keep_order = all(comes_in_order(filter(own.__contains__, fact), own) for fact in stated)
+    return bool(facts) and not set(own).difference(*stated) and keep_order

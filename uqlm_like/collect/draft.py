@@ -1,6 +1,5 @@
 """One prompt's evidence while it is being collected, and the plan that it is collected to."""
 
-import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ from uqlm_like.errors import Unscorable, describe
 from uqlm_like.evidence import Evidence, Generation, Need
 from uqlm_like.llm.client import Bill, Endpoint
 from uqlm_like.llm.request import Ask
+from uqlm_like.text import digest
 
 T = TypeVar("T")
 
@@ -83,7 +83,7 @@ class Draft:
 
         async def one(messages: Sequence[BaseMessage]) -> T | Unscorable:
             request = json.dumps([endpoint.name, *(message.text for message in messages)])
-            key = hashlib.sha256(request.encode()).hexdigest()[:32]
+            key = digest(request).hex()
             try:
                 if kept := (self.evidence.unfinished or {}).get(key):
                     return read(kept)

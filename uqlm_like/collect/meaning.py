@@ -74,13 +74,13 @@ class Meanings:
         """For each claim, how each sample bears on it."""
         *keys, answer_key = map(self._key, [*samples, answer])
 
-        def pair(sample: str, claim: Claim) -> Pair:
+        def pair(sample: str, said: str) -> Pair:
             if sample == answer_key or not self._are_prose(sample, answer_key):
                 return sample, answer_key
-            said = statement(claim, answer.compared_text)
             return self._against_passage(sample, answer_key, said)[1]
 
-        rows = [[pair(key, claim) for key in keys] for claim in claims]
+        statements = [statement(claim, answer.compared_text) for claim in claims]
+        rows = [[pair(key, said) for key in keys] for said in statements]
         await self._learn(itertools.chain(*rows))
         return tuple(tuple(map(self._known.__getitem__, row)) for row in rows)
 

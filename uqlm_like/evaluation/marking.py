@@ -11,10 +11,9 @@ from uqlm_like.errors import InputError
 from uqlm_like.evaluation.questions import Question
 from uqlm_like.learn.graders import as_grader, grade
 from uqlm_like.learn.matching import numeric_match
-from uqlm_like.quantifiers.fingerprint import digest
 from uqlm_like.row import Row
 from uqlm_like.storage import read_versioned, replacing
-from uqlm_like.text import bare_number
+from uqlm_like.text import bare_number, digest
 
 _FORMAT, _VERSION = "uqlm_like marks", 1
 _ROWS_BETWEEN_SAVES = 64

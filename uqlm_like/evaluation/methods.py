@@ -69,11 +69,11 @@ def _check_needs(scorers: Sequence[Scorer], evidence: Sequence[Evidence]) -> Non
 
 def of_confidence(rows: Sequence[Row]) -> Method:
     """The result's own `confidence`, charged with all the evidence that was collected."""
-    cells = [
-        Cell(row.confidence, row.confidence, {*filter(e.has, Need), *(e.verdicts or ())}, row.error)
-        for row in rows
-        for e in [row.evidence]
-    ]
+
+    def collected(evidence: Evidence) -> set[str]:
+        return {*filter(evidence.has, Need), *(evidence.verdicts or ())}
+
+    cells = [Cell(r.confidence, r.confidence, collected(r.evidence), r.error) for r in rows]
     return Method("confidence", cells)
 
 

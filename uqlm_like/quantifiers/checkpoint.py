@@ -15,13 +15,13 @@ from uqlm_like.quantifiers.engine import Run
 from uqlm_like.quantifiers.fingerprint import (
     Fingerprint,
     changed,
-    digest,
     fingerprint,
     in_words,
     spoils_evidence,
 )
 from uqlm_like.row import Row
 from uqlm_like.storage import PathLike
+from uqlm_like.text import digest
 
 __all__ = ["Checkpoint", "CheckpointMismatch", "checkpointed_rows"]
 

@@ -9,7 +9,6 @@ import contextlib
 import dataclasses
 import enum
 import functools
-import hashlib
 import json
 import re
 import types
@@ -21,6 +20,7 @@ from pydantic import BaseModel
 
 from uqlm_like.evidence import WHITE_BOX_NEEDS, Need
 from uqlm_like.llm.client import Endpoint
+from uqlm_like.text import digest
 
 if TYPE_CHECKING:
     from uqlm_like.quantifiers.engine import Run
@@ -42,10 +42,6 @@ _USUAL_OPTION = re.compile(
 _INTEGRATION = re.compile(r"langchain_(?!core)")
 _DIGEST_MARK = "#"
 _DEEPEST = 12
-
-
-def digest(text: str) -> bytes:
-    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).digest()[:16]
 
 
 def fingerprint(run: Run) -> Fingerprint:

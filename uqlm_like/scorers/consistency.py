@@ -5,7 +5,10 @@ from statistics import fmean
 
 from uqlm_like.evidence import Evidence, Generation, Need, Relation
 from uqlm_like.scorers.base import scorer
-from uqlm_like.text import NEGATIONS, word_f1, words
+from uqlm_like.text import comes_in_order, word_f1, words
+
+# "t" is what is left of "isn't".
+_NEGATIONS = {"cannot", "neither", "never", "no", "non", "none", "nor", "not", "t", "without"}
 
 
 @scorer(needs=[Need.SAMPLES])
@@ -17,9 +20,8 @@ def exact_match(evidence: Evidence) -> float:
 def _only_adds_words(first: list[str], second: list[str]) -> bool:
     """Whether one text is the other with more words put in, none of them a negation."""
     shorter, longer = sorted((first, second), key=len)
-    remaining = iter(longer)
-    is_in_order = all(word in remaining for word in shorter)
-    return is_in_order and NEGATIONS.isdisjoint(Counter(longer) - Counter(shorter))
+    is_in_order = comes_in_order(shorter, longer)
+    return is_in_order and _NEGATIONS.isdisjoint(Counter(longer) - Counter(shorter))
 
 
 def _mean_overlap(evidence: Evidence, weight_if_changed: float) -> float:
