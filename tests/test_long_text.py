@@ -50,6 +50,7 @@ def scored(answer=ANSWER, samples=SAMPLES, **options):
         ("# A\n## B\nOne.\n## C\nTwo.\n# D", ["A: B: One.", "A: C: Two.", "D"]),
         ("**Myths**\n- Bats:\n  - blind\n- Owls", ["Myths: Bats: blind", "Myths: Owls"]),
         ("|a|b|\n|1|2|", ["|a|b|: |1|2|"]),
+        ("| Who? | Did |\n| Ada. | Won. | ", ["| Who? | Did |: | Ada. | Won. |"]),
         ("Run:\n```py\nx = 1. Y\n\n```\nDone.", ["Run:", "```py\nx = 1. Y\n\n```", "Done."]),
         ("> 50 mg is toxic", ["> 50 mg is toxic"]),
         ("😀 It is so. 他出生了。他死了。", ["😀 It is so.", "他出生了。", "他死了。"]),
@@ -146,11 +147,19 @@ def test_the_text_compared_grows_linearly_with_the_length():
         (f"{BORN}\n\n{MOVED}\n\n{WON}", f"{BORN}\n\n{WON}"),
         (f"{BORN}  {WON}\n", f"{BORN}  {WON}\n"),
         (MOVED, ""),
+        (f"{BORN}\n\n| Ada |\n|:--|\n| {MOVED} |\n\n{WON}", f"{BORN}\n\n{WON}"),
     ],
 )
 def test_refinement_removes_doubtful_sentences_and_keeps_the_layout(answer, refined):
     result = scored(answer, response_refinement=True)
     assert result.to_df().loc[0, ["response", "refined_response"]].tolist() == [answer, refined]
+
+
+def test_a_table_loses_whole_rows():
+    head, true_row = "| Year | Event |\n|---|---|", "| 1950 | Born. Named Ada. |"
+    answer = f"{head}\n| 1970 | Moved. Wed. |\n{true_row}"
+    [row] = scored(answer, [f"{head}\n{true_row}"], response_refinement=True)
+    assert row.refined_response == f"{head}\n{true_row}"
 
 
 def test_a_result_with_claims_is_saved_whole_and_scored_again_for_free(tmp_path):

@@ -35,7 +35,11 @@ def statement(claim: Claim, text: str) -> str:
 
 
 def _spans(text: str, start: int, end: int) -> Iterator[Span]:
-    """The sentences of one line. One of over 400 characters comes in pieces."""
+    """The sentences of one line; a table's row is one. One over 400 characters comes in pieces."""
+    if text.startswith("|", start):
+        end = start + len(text[start:end].rstrip())
+        yield from (piece.span() for piece in _PIECE.finditer(text, start, end))
+        return
     for block in _BLOCK.finditer(text, start, end):
         for found in get_sentence_boundaries("en", block[0]):
             first = block.start() + found["start_index"]

@@ -12,7 +12,9 @@ from uqlm_like.scorers.judges import AGGREGATIONS
 # Unicode sets these two aside for a program's own use.
 _CUT, _KEPT = "\ufdd0", "\ufdd1"
 _EMPTIED_LINE = re.compile(
-    rf"^[^\w\n{_CUT}{_KEPT}]*(?:\d{{1,2}}[.)] +)?{_CUT}[^\w\n{_KEPT}]*$\n?", re.MULTILINE
+    rf"^[^\w\n{_CUT}{_KEPT}]*(?:\d{{1,2}}[.)] +)?{_CUT}[^\w\n{_KEPT}]*$\n?"
+    r"(?:[ :-]*\|[ :|-]*\r?$\n?)?",  # the rule under a table's first row
+    re.MULTILINE,
 )
 
 
