@@ -94,6 +94,70 @@ def test_one_good_feature_is_not_lost_among_noise():
     assert np.mean(gaps) < 0.01
 
 
+def rows_with(logprobs, verdicts):
+    rows = [
+        evidence(generation("a", math.exp(logprob)), ["a"], p_true=verdict).replace(prompt=f"{i}?")
+        for i, (logprob, verdict) in enumerate(zip(logprobs, verdicts, strict=True))
+    ]
+    return EnsembleUQ(scorers=["sequence_logprob", "p_true"]).rescore_sync(rows)
+
+
+@pytest.mark.parametrize(("cause", "kept"), [(0, "sequence_logprob"), (1, "p_true")])
+def test_sequence_logprob_is_not_diluted_by_a_noisy_copy_but_yields_to_a_better_one(cause, kept):
+    for seed in range(3):
+        draws = np.random.default_rng(seed)
+        signal = draws.normal(size=300)
+        right = (2 * signal + draws.logistic(size=300) > 0).tolist()
+        seen = np.column_stack([signal + draws.normal(scale=0.7, size=300)] * 2)
+        seen[:, cause] = signal
+        rows = rows_with(-np.expm1((5 - seen[:, 0]) / 4), 1 / (1 + np.exp(-seen[:, 1])))
+        weights = EnsembleUQ(scorers=["sequence_logprob", "p_true"]).fit(rows, right).weights
+        assert max(weights, key=weights.get) == kept
+        assert cause or list(weights) == [kept]
+
+
+def test_few_labels_do_not_make_an_uninformative_sequence_logprob_the_choice():
+    for seed in range(8):
+        draws = np.random.default_rng(seed)
+        right = np.arange(50) >= 7
+        verdicts = 1 / (1 + np.exp(-1.2 * right - draws.normal(size=50)))
+        logprobs = -np.linspace(1, 9, 50)[np.argsort(np.arange(50) % 7, kind="stable").argsort()]
+        ensemble = EnsembleUQ(scorers=["sequence_logprob", "p_true"])
+        assert "p_true" in ensemble.fit(rows_with(logprobs, verdicts), right).weights
+
+
+def test_a_cut_off_answer_is_trusted_only_as_far_as_such_answers_were_right(labelled):
+    def cut_off(row):
+        return row.evidence.replace(answer=row.evidence.answer.replace(truncated=True))
+
+    result, right = labelled
+    ensemble = EnsembleUQ(features="single").fit(result, right)
+    confidences = [row.confidence for row in ensemble.rescore_sync(result)]
+    surest = result[int(np.argmax(confidences))]
+    assert ensemble.rescore_sync([cut_off(surest)])[0].confidence == min(confidences)
+
+    some_cut = [cut_off(row) if row.index < 8 else row.evidence for row in result]
+    ensemble.fit(ensemble.unfitted().rescore_sync(some_cut), right)
+    [row] = ensemble.rescore_sync([cut_off(surest)])
+    assert row.confidence == pytest.approx((sum(right[:8]) + 1) / 10)
+
+
+def test_fitting_on_another_models_rows_warns(labelled):
+    with pytest.warns(UserWarning, match="fitted on the model 'ScriptedChat', not 'other'"):
+        EnsembleUQ(LocalChatModel("other"), features="single").fit(*labelled)
+
+
+def test_a_few_long_answers_do_not_flatten_the_probability_of_the_short_ones():
+    # The odds are 9 / (1 + surprise)^2: 9 to 1, even, and 1 to 100.
+    counts = {0: (180, 20), -2: (100, 100), -29: (2, 200)}
+    logprobs = [logprob for logprob, pair in counts.items() for _ in range(sum(pair))]
+    right = [i < pair[0] for pair in counts.values() for i in range(sum(pair))]
+    ensemble = EnsembleUQ(scorers=["sequence_logprob"])
+    ensemble.fit(rows_with(logprobs, [0.5] * len(right)), right)
+    scored = ensemble.rescore_sync(rows_with(list(counts), [0.5] * 3))
+    assert [row.confidence for row in scored] == pytest.approx([0.9, 0.5, 1 / 101], abs=0.02)
+
+
 def with_states(result, states):
     rows = [
         row.evidence.replace(answer=row.evidence.answer.replace(hidden_state=tuple(state)))
@@ -214,6 +278,31 @@ def test_tune_checks_before_paying_and_keeps_what_it_paid_for():
     assert len(failure.value.partial_result) == 30
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"grader": "numeric"}, "needs numbers"),
+        ({"grader": lambda response: True}, "a response and its accepted answers"),
+        ({"seed": -1}, "at least 0"),
+        ({"prompts": questions(3) * 10}, "20 distinct ones, not 3"),
+        ({"budget": 4}, "p_true alone"),
+    ],
+)
+def test_tune_refuses_what_cannot_work_before_the_first_request(options, message):
+    llm = quiz_model()
+    arguments = {"prompts": questions(30), "ground_truth_answers": ["right"] * 30} | options
+    with pytest.raises(InputError, match=message):
+        EnsembleUQ(llm, ["p_true"]).tune_sync(**arguments)
+    assert not llm.calls
+
+
+def test_tune_keeps_the_labels_when_the_fit_fails():
+    ensemble = EnsembleUQ(quiz_model(), features="single")
+    with pytest.raises(InputError, match="both classes"):
+        ensemble.tune_sync(questions(30), ["never said"] * 30)
+    assert (len(ensemble.tuned_on[0]), ensemble.tuned_on[1]) == (30, [False] * 30)
+
+
 def test_a_saved_ensemble_scores_the_same(labelled, tmp_path):
     options = {"postprocessor": str.strip, "nli": WordComparer()}
     ensemble = EnsembleUQ(
@@ -258,6 +347,23 @@ def test_version_1_opens_whole():
     assert ensemble.sampling.adaptive
 
 
+def test_version_1_keeps_the_scales_that_it_was_fitted_on(tmp_path):
+    stored = json.loads((STORED / "ensemble-v1-scales.json").read_text())
+    regression = stored["fit"]["stages"][-1]["regression"]
+    values = {"sequence_logprob": math.log(0.3), "perplexity": -math.log(0.3), "p_true": 0.0}
+    log_odds = regression["intercept"] + sum(
+        term["weight"] * (values[term["feature"]] - term["mean"]) / term["deviation"]
+        for term in regression["terms"]
+    )
+    ensemble = EnsembleUQ.load(STORED / "ensemble-v1-scales.json")
+    ensemble.save(tmp_path / "again.json")
+    for opened in (ensemble, EnsembleUQ.load(tmp_path / "again.json")):
+        [row] = opened.rescore_sync(rows_with([math.log(0.3)], [0.5]))
+        assert row.confidence == pytest.approx(1 / (1 + math.exp(-log_odds)))
+        terms = opened.fitted.stages[-1].regression.terms
+        assert [term.scale for term in terms] == ["plain", "log", "log_odds"]
+
+
 @pytest.mark.parametrize("method", ["platt", "isotonic"])
 def test_calibrating_one_score_in_either_direction(method):
     draws = np.random.default_rng(0)
@@ -288,6 +394,23 @@ def test_calibrating_one_score_in_either_direction(method):
         ("A. Paris", ["A"], True),
         ("A cat, so B", ["A"], False),
         ("twenty-one", ["1"], False),
+        ("J.K. Rowling", ["J. K. Rowling"], True),
+        ("J. R. R. Tolkien", ["JRR Tolkien"], True),
+        ("A. A. Milne", ["A.A. Milne"], True),
+        ("Vitamin C. A good source is kale", ["Vitamin C"], True),
+        ("McDonalds", ["McDonald's"], True),
+        ("Spider-Man", ["Spiderman"], True),
+        ("Spiderman", ["Spider"], False),
+        ("1, 5", ["15"], False),
+        ("$18.00", ["18"], True),
+        ("18", ["$18.0"], True),
+        ("18.05", ["18"], False),
+        ("Version 1.0.2", ["1.2"], False),
+        ("50 percent", ["50%"], True),
+        ("On August 15th, 1947", ["15 August 1947"], True),
+        ("The 5th of May 1821", ["1821-05-05 00:00:00"], True),
+        ("August 15, 1947", ["August 1947"], True),
+        ("August 16, 1947", ["15 August 1947"], False),
     ],
 )
 def test_alias_match(response, answers, expected):
@@ -314,6 +437,15 @@ def test_alias_match(response, answers, expected):
 )
 def test_numeric_match(response, answer, expected):
     assert numeric_match(response, [answer]) is expected
+
+
+async def test_numbers_are_graded_by_the_result_and_not_by_the_working():
+    result = await BlackBoxUQ(scorers=["exact_match"]).score("Q?", "17 - 9 = 8", ["x"])
+    assert [await grade(result, [truth]) for truth in (17, 8, ["17", "x"])] == [
+        [False],
+        [True],
+        [True],
+    ]
 
 
 async def test_a_judge_or_a_function_can_grade():

@@ -14,8 +14,6 @@ from uqlm_like import EnsembleUQ, InputError, ModelUnavailableError, NoLogprobsE
 from uqlm_like.cli.evaluate import evaluate
 from uqlm_like.collect import collector
 from uqlm_like.evaluation import report
-from uqlm_like.evaluation.questions import read_questions
-from uqlm_like.learn.graders import grade
 
 CHEAP = ["--scorers", "perplexity,exact_match", "--samples", "3"]
 app = typer.Typer()
@@ -28,6 +26,8 @@ def number_in(text):
 
 def reply(body):
     prompt = prompt_of(body)
+    if "Middlemarch" in prompt:  # the judge is being tried out
+        return completion(body, "1")
     number = number_in(prompt)
     if "Given answer" in prompt:
         return completion(body, str(int(number % 4 == 0)))
@@ -86,13 +86,19 @@ def test_a_run_names_the_scorer_that_is_worth_its_cost(server, tmp_path):
     assert "is_example" not in json.dumps(server.bodies)
 
 
-async def test_an_ensemble_can_be_fitted_to_the_saved_evidence(server):
-    run(server, "--scorers", "perplexity,p_true", "--samples", 2, "--limit", 30)
+def test_an_ensemble_fitted_to_the_saved_run_keeps_its_prompt_and_its_grading(server):
+    judged = ["--judge", "openai:m", "--shots", 0, "--system-prompt", "Digits only."]
+    run(server, "--scorers", "perplexity,p_true", "--samples", 2, "--limit", 40, *judged)
     result = UQResult.load("evaluation-sums/evidence.jsonl")
-    answers = dict(read_questions("sums.jsonl"))
-    correct = await grade(result, [answers[row.prompt] for row in result])
-    uq = EnsembleUQ(scorers=["perplexity"], **result.metadata["settings"]).fit(result, correct)
+    correct = pd.read_csv("evaluation-sums/graded.csv").correct.dropna()
+    assert correct.tolist() == [number_in(row.prompt) % 4 == 0 for row in result]
+    llm = server.chat_openai(model="m")
+    uq = EnsembleUQ(llm, ["perplexity"], **result.metadata["settings"])
+    uq.fit(result[correct.index], correct)
     assert uq.weights["perplexity"] < 0
+    uq.generate_and_score_sync("What is 100 + 0?")
+    said = [message["content"] for message in server.bodies[-1]["messages"]]
+    assert said == ["Digits only.", "What is 100 + 0?"]
 
 
 def test_zero_shots_evaluate_every_question(server):
@@ -135,6 +141,47 @@ def test_a_changed_run_is_refused_unless_it_is_an_update(server):
     assert len(server.bodies) == 2 * 14
     with pytest.raises(InputError, match="max_tokens"):
         run(server, *CHEAP, "--limit", 20, "--update", "--max-tokens", 3)
+
+
+@pytest.mark.parametrize("change", [("--shots", 0), ("--samples", 1), ("--p-true-examples", 7)])
+def test_a_refused_update_costs_nothing_and_leaves_the_run_as_it_was(server, change):
+    options = ["--scorers", "p_true", "--samples", 2, "--limit", 4]
+    first = run(server, *options)
+    with pytest.raises(InputError, match=r"holds another run: [^-]*To start anew"):
+        run(server, *options, *change, "--update")
+    assert not server.bodies
+    assert run(server, *options).stdout == first.stdout
+    assert not server.bodies
+
+
+def test_an_update_adds_samples_and_keeps_the_examples(server):
+    options = ["--scorers", "p_true,exact_match", "--limit", 4]
+    run(server, *options, "--samples", 2)
+    run(server, *options, "--samples", 3, "--update")
+    result = UQResult.load("evaluation-sums/evidence.jsonl")
+    assert [len(row.sampled_responses) for row in result] == [3] * 4
+    asked = {number_in(prompt_of(body)) for body in server.bodies}
+    assert asked == {number_in(row.prompt) for row in result}
+
+
+def test_a_judge_that_fails_stops_the_run_early_and_keeps_its_marks(server):
+    options = ["--scorers", "perplexity", "--limit", 40, "--judge", "openai:m"]
+    left = [0]
+
+    def runs_out(body):
+        left[0] -= "Given answer" in prompt_of(body)
+        return reply(body) if left[0] >= 0 else failure(401)
+
+    server.handle = runs_out
+    with pytest.raises(ModelUnavailableError):
+        run(server, *options)
+    assert len(server.bodies) == 1
+    left[0] = 36
+    with pytest.raises(ModelUnavailableError):
+        run(server, *options)
+    server.handle = reply
+    run(server, *options)
+    assert 5 <= len(server.bodies) <= 5 + 16  # those in flight at the failure may be lost
 
 
 def test_failed_rows_are_counted_and_set_the_exit_code(server):
@@ -182,7 +229,7 @@ def test_saved_rows_must_be_among_the_questions(server, tmp_path):
 def test_a_judge_marks_each_answer_once(server):
     options = ["--scorers", "perplexity", "--limit", 20, "--judge", "openai:m"]
     first = run(server, *options)
-    assert len(server.bodies) == 40
+    assert len(server.bodies) == 1 + 40
     rows = UQResult.load("evaluation-sums/evidence.jsonl")
     assert f": {sum(number_in(row.prompt) % 4 == 0 for row in rows)} right" in first.stdout
     assert run(server, *options).stdout == first.stdout
@@ -212,6 +259,8 @@ def test_an_llm_can_judge_entailment(server):
         (["--judge", "m"], "names no provider"),
         (["--shots", 70], "There are 70 questions"),
         (["--limit", -1], "at least 0"),
+        (["--seed", 2**32], "below 2"),
+        (["--scorers", "single", "--limit", 24], "at least 25 questions"),
         (["-o", "sums.jsonl"], "is a file"),
     ],
 )

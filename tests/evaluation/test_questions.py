@@ -22,12 +22,31 @@ def test_a_file_gives_distinct_questions_with_all_their_answers(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("text", "answers", "note"),
+    [
+        ("question,answer,ground_truth\nWho?,Bob,Ann", ("Ann",), "from 'ground_truth'"),
+        ("Question,Correct Answers\nWho?,Ann; Anne;", ("Ann", "Anne"), "as several"),
+        ("question,answers\nWho?,Ann|Anne", ("Ann", "Anne"), "as several"),
+        ('question,answers\nHow?,"[""x = 1; y = 2""]"', ("x = 1; y = 2",), ""),
+        ('question,answer\nWhere?,"(2, 3)"', ("(2, 3)",), ""),
+        ("question,answer\nHow?,Stop; go" + "\nWho?,Ann" * 10, ("Stop; go",), ""),
+    ],
+)
+def test_answers_as_people_write_them(tmp_path, text, answers, note):
+    (tmp_path / "quiz.csv").write_text(text)
+    notes = []
+    assert read_questions(tmp_path / "quiz.csv", on_note=notes.append)[0].answers == answers
+    assert [note in said for said in notes] == [True] * bool(note)
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ('{"question": "A?", "answers": "a"}\n{"question": "B?", "answers": []}', "line 2.*no acc"),
         ('{"question": " ", "answers": "a"}', "line 1.*is empty"),
         ('{"question": "A?", "answers": {"text": ["a"]}}', "neither a text nor a list"),
         ('{"question": "A?", "truth": "a"}', "--answer-column"),
+        ('{"question": "A?", "answer": "a; b"}', "one answer or several"),
     ],
 )
 def test_a_bad_row_is_named(tmp_path, text, message):

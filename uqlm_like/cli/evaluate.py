@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from uqlm_like.batch.writers import Output, writer_for
 from uqlm_like.cli import options
 from uqlm_like.cli.options import in_panel
 from uqlm_like.concurrency import run_sync
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from uqlm_like.evaluation.trial import Trial
 
 _REPORT, _TABLE, _EVIDENCE, _MARKS = "report.html", "table.csv", "evidence.jsonl", "marks.json"
+_GRADED = "graded.csv"
 _FOR_A_NEW_RUN = (
     "model base_url limit samples shots p_true_examples system_prompt max_tokens nli_model "
     "nli_judge device max_concurrency max_calls_per_min timeout update"
@@ -138,7 +140,9 @@ def evaluate(
         llm = options.chat_model(model, base_url, max_tokens, seed)
         asked, result = _record(trial, llm, questions, marker, folder, update=update)
 
-    found = lineup.evaluate(result, run_sync(marker(result, asked)), seed or 0)
+    correct = run_sync(marker(result, asked))
+    _write_graded(folder / _GRADED, result, asked, correct)
+    found = lineup.evaluate(result, correct, seed or 0)
     facts = {
         "Questions": f"{len(asked):,} of the {len(questions):,} in {Path(source).name}",
         **saved.facts_of(result),
@@ -172,7 +176,7 @@ def _check_folder(folder: Path, source: str, *, is_new_run: bool, overwrite: boo
     if folder.exists() and not folder.is_dir():
         raise InputError(f"--output names a folder, and {folder} is a file.")
     is_resumed = is_new_run and (folder / CHECKPOINT).exists()
-    for path in (folder / name for name in (_REPORT, _TABLE, *[_EVIDENCE] * is_new_run)):
+    for path in (folder / name for name in (_REPORT, _TABLE, _GRADED, *[_EVIDENCE] * is_new_run)):
         if Path(source).expanduser().resolve() == path.resolve():
             raise InputError(f"The results would replace {source}. Name another folder with -o.")
         if path.exists() and not (overwrite or is_resumed):
@@ -230,6 +234,18 @@ def _record(
         ) from None
     result.save(folder / _EVIDENCE)
     return asked, result
+
+
+def _write_graded(
+    path: Path, result: UQResult, asked: list[Question], correct: list[bool | None]
+) -> None:
+    rows = [
+        [question.text, question.answers, row.response, mark]
+        for question, row, mark in zip(asked, result, correct, strict=True)
+    ]
+    output = Output(["question", "answers", "response", "correct"], lambda: iter(rows))
+    with replacing(path) as unfinished:
+        writer_for(path)(unfinished, output)
 
 
 def _show(found: Evaluation, facts: dict[str, str], folder: Path) -> None:

@@ -14,7 +14,7 @@ from uqlm_like.evaluation.methods import Method
 from uqlm_like.evaluation.outcome import Evaluation
 from uqlm_like.evidence import Need
 from uqlm_like.learn.features import COMBINATIONS, features_of, get_feature
-from uqlm_like.learn.labels import as_labels
+from uqlm_like.learn.labels import as_labels, check_seed
 from uqlm_like.llm.prompts import in_order
 from uqlm_like.quantifiers.provenance import Provenance
 from uqlm_like.result import UQResult
@@ -55,8 +55,7 @@ def evaluate(
     """
     if not isinstance(result, UQResult):
         raise InputError(f"`evaluate` takes a UQResult, not {type(result).__name__}.")
-    if not isinstance(seed, int) or seed < 0:
-        raise InputError(f"`seed` is a whole number, at least 0, not {seed!r}.")
+    check_seed(seed)
     if not isinstance(resamples, int) or resamples < _FEWEST_RESAMPLES:
         raise InputError(f"`resamples` is at least {_FEWEST_RESAMPLES}, not {resamples!r}.")
     left_out = Counter[str]()
@@ -80,7 +79,6 @@ def evaluate(
         to_fit[_TOGETHER] = [scorer for method in usable if (scorer := plain[method.name])]
     is_adaptive = (result.metadata.get("sampling") or {}).get("adaptive")
     for name, candidates in to_fit.items():
-        # A fit is hundreds of tiny regressions, which threads on a busy machine slow tenfold.
         with _skipping(name, skipped):
             if not candidates:
                 raise Unscorable("there are no scorers to fit")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -12,6 +13,8 @@ from uqlm_like.evaluation.comparing import evaluate, usual_combinations
 from uqlm_like.evaluation.outcome import Evaluation
 from uqlm_like.evidence import WHITE_BOX_NEEDS, Need
 from uqlm_like.learn.features import COMBINATIONS, GROUPS, features_of
+from uqlm_like.learn.labels import FEWEST_ROWS
+from uqlm_like.learn.regression import FOLDS
 from uqlm_like.quantifiers.base import ChatModel, Quantifier
 from uqlm_like.result import UQResult
 from uqlm_like.scorers import Scorer, all_scorers, get_scorer
@@ -60,6 +63,12 @@ class Lineup:
     @property
     def needs(self) -> frozenset[Need]:
         return needs_of(self.parts())
+
+    def check_can_fit(self, questions: int) -> None:
+        """Raise if there are only fitted methods, and too few questions to score them on."""
+        fewest = math.ceil(FEWEST_ROWS * FOLDS / (FOLDS - 1))
+        if questions < fewest and set(self.scorers) <= {"p_ik"}:
+            raise InputError(f"Fitted methods take at least {fewest} questions, not {questions}.")
 
     def evaluate(self, result: UQResult, correct: Iterable[Any], seed: int = 0) -> Evaluation:
         combinations = self.combinations if self.is_strict else usual_combinations(result)

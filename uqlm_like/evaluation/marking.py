@@ -1,22 +1,22 @@
 """Grading the answers of an evaluation. A judge's marks are kept, so none is paid for twice."""
 
+import contextlib
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from typing import Any, Self
 
-from uqlm_like.errors import InputError
 from uqlm_like.evaluation.questions import Question
-from uqlm_like.learn.graders import as_grader, grade
-from uqlm_like.learn.matching import numeric_match
+from uqlm_like.learn.graders import as_grader, grade, marks_as_given, try_out, usual_grader
 from uqlm_like.row import Row
 from uqlm_like.storage import read_versioned, replacing
-from uqlm_like.text import bare_number, digest
+from uqlm_like.text import digest
 
 _FORMAT, _VERSION = "uqlm_like marks", 1
-_ROWS_BETWEEN_SAVES = 64
+_SECONDS_BETWEEN_SAVES = 1
 _WORDS_OF_A_SENTENCE = 5
 _IN_WORDS = {
     "alias": "string matching: the answer has an accepted one in it, as whole words",
@@ -37,16 +37,9 @@ class Marker:
     @classmethod
     def matching(cls, questions: Sequence[Question], name: str | None = None) -> Self:
         """By default "numeric" where all accepted answers are numbers, else "alias"."""
-        if name is None:
-            numbers = (bare_number(answer) for _, answers in questions for answer in answers)
-            name = "numeric" if None not in numbers else "alias"
-        as_grader(name)
-        for text, answers in questions if name == "numeric" else ():
-            if not any(numeric_match(answer, answers) for answer in answers):
-                raise InputError(
-                    f"The numeric grader needs numbers, and the answer to {text!r:.80} is "
-                    f"{answers[0]!r:.60}."
-                )
+        accepted = [question.answers for question in questions]
+        name = usual_grader(accepted) if name is None else name
+        as_grader(name, accepted)
         return cls(name, name)
 
     @property
@@ -76,11 +69,28 @@ class Marker:
             for row, answers in zip(rows, accepted, strict=True)
         ]
         missing = [i for i, key in enumerate(keys) if key not in marks and self.grader is not None]
-        for start in range(0, len(missing), _ROWS_BETWEEN_SAVES):
-            part = missing[start : start + _ROWS_BETWEEN_SAVES]
-            given = await grade([rows[i] for i in part], [accepted[i] for i in part], self.grader)
-            marks |= {keys[i]: m for i, m in zip(part, given, strict=True) if m is not None}
-            with replacing(self.book) as unfinished:
-                content = {"format": _FORMAT, "version": _VERSION, "marks": marks}
-                unfinished.write_text(json.dumps(content), encoding="utf-8")
+        if missing:
+            unmarked = [rows[i] for i in missing], [list(accepted[i]) for i in missing]
+            save_at = time.monotonic()
+            try:
+                async with contextlib.aclosing(marks_as_given(*unmarked, self.grader)) as given:
+                    async for place, mark in given:
+                        if mark is not None:
+                            marks[keys[missing[place]]] = mark
+                        if time.monotonic() >= save_at:
+                            _write(self.book, marks)
+                            save_at = time.monotonic() + _SECONDS_BETWEEN_SAVES
+            finally:
+                _write(self.book, marks)
         return [marks.get(key) for key in keys]
+
+    async def try_out(self) -> None:
+        """Reach a judge that has marked nothing yet, before its answers are paid for."""
+        if self.book and not self.book.exists():
+            await try_out(self.grader, ())
+
+
+def _write(book: Path, marks: dict[str, bool]) -> None:
+    with replacing(book) as unfinished:
+        content = {"format": _FORMAT, "version": _VERSION, "marks": marks}
+        unfinished.write_text(json.dumps(content), encoding="utf-8")

@@ -1,6 +1,7 @@
 """Questions with their accepted answers: reading them, and holding some apart as examples."""
 
 import hashlib
+import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -13,7 +14,19 @@ from uqlm_like.storage import PathLike
 from uqlm_like.text import look_alike_key
 
 _QUESTION_COLUMNS = ("question", "prompt", "questions", "prompts")
-_ANSWER_COLUMNS = ("answers", "answer", "ground_truth", "ground_truth_answers", "correct_answers")
+# Beside a ground truth, `answer` is usually what some model said.
+_ANSWER_COLUMNS = (
+    "ground_truth_answers",
+    "ground_truths",
+    "ground_truth",
+    "correct_answers",
+    "correct_answer",
+    "answers",
+    "answer",
+)
+_SEPARATOR = re.compile(r"[;|]")
+_RARE_SHARE = 0.1
+_POINT = re.compile(r"\([-\d., ]+\)")
 
 
 class Question(NamedTuple):
@@ -28,7 +41,8 @@ def as_question(text: Any, answers: Any, place: str) -> Question:
         raise InputError(f"The question at {place} is not text.")
     if not as_text(text).strip():
         raise InputError(f"The question at {place} is empty.")
-    aliases = read_list(answers, or_single=True)
+    is_point = isinstance(answers, str) and _POINT.fullmatch(answers.strip())
+    aliases = [answers] if is_point else read_list(answers, or_single=True)
     if any(isinstance(alias, list | dict) for alias in aliases):
         raise InputError(f"The answers at {place} are neither a text nor a list of texts.")
     try:
@@ -56,7 +70,7 @@ def read_questions(
     encoding: str | None = None,
     on_note: Callable[[str], object] = warnings.warn,
 ) -> list[Question]:
-    """The distinct questions in a table. A cell of answers holds one, or a list.
+    """The distinct questions in a table. A cell of answers holds one, or several.
 
     `on_note` hears of what was passed over in the file, such as a title or other sheets.
     """
@@ -68,11 +82,40 @@ def read_questions(
         raise InputError(f"{table.path} has no questions.")
     question = table.require(*names, option="--column")
     answer_names = (answer_column,) if answer_column else _ANSWER_COLUMNS
-    answers = table.require(*answer_names, option="--answer-column")
-    return distinct(
-        as_question(row[question], row[answers], f"{place} of {table.path}")
-        for place, row in table.located()
+    answers = table.find(*answer_names) or table.require(
+        answer_column or "answers", option="--answer-column"
     )
+    if len({table.find(name) for name in answer_names} - {None}) > 1:
+        on_note(f"The accepted answers are read from {answers!r}; --answer-column names another.")
+    rows = [
+        (row[question], row[answers], f"{place} of {table.path}") for place, row in table.located()
+    ]
+    cells = _separated([cell for _, cell, _ in rows], answers, on_note)
+    return distinct(
+        as_question(text, cell, place) for (text, _, place), cell in zip(rows, cells, strict=True)
+    )
+
+
+def _separated(cells: list[Any], column: str, on_note: Callable[[str], object]) -> list[Any]:
+    """Under a plural heading, "a; b" lists two answers. Under another, it may be one."""
+    joined = {
+        cell
+        for cell in cells
+        if isinstance(cell, str) and _SEPARATOR.search(cell)
+        if read_list(cell, or_single=True) == [cell]
+    }
+    if not joined:
+        return cells
+    example, as_list = f"{min(joined, key=len)!r:.60}", 'write it as a list such as ["a; b"]'
+    if column.strip().lower().endswith("s"):
+        on_note(f"A cell such as {example} is read as several answers. For one, {as_list}.")
+        return [_SEPARATOR.split(c) if isinstance(c, str) and c in joined else c for c in cells]
+    if sum(isinstance(cell, str) and cell in joined for cell in cells) > _RARE_SHARE * len(cells):
+        raise InputError(
+            f"A cell of {column!r} such as {example} could be one answer or several. For several, "
+            f'name the column "answers"; for one, {as_list}.'
+        )
+    return cells
 
 
 def hold_apart(

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from langchain_core.messages import BaseMessage
 
 from uqlm_like.errors import InputError
 from uqlm_like.evaluation import prompts
@@ -13,9 +17,12 @@ from uqlm_like.evaluation.lineup import Lineup, Recorder
 from uqlm_like.evaluation.marking import Marker
 from uqlm_like.evaluation.questions import Question, hold_apart
 from uqlm_like.evidence import Need
+from uqlm_like.learn.labels import check_seed
 from uqlm_like.quantifiers.base import ChatModel, Quantifier
-from uqlm_like.quantifiers.checkpoint import Checkpoint
+from uqlm_like.quantifiers.checkpoint import Checkpoint, CheckpointMismatch, restored
+from uqlm_like.quantifiers.engine import Run
 from uqlm_like.result import UQResult
+from uqlm_like.row import Row
 
 CHECKPOINT, EXAMPLES_CHECKPOINT = "answers.checkpoint", "examples.checkpoint"
 
@@ -59,19 +66,30 @@ class Trial:
     ) -> UQResult:
         """The evidence for the questions to evaluate. The same call carries on where it stopped."""
         asked, shots, for_p_true = self.split(questions)
-        recorder = Recorder(llm, self.lineup, **self.options)
+        check_seed(self.seed)
+        self.lineup.check_can_fit(len(asked))
+        options = {"system_prompt": self.instruction or None, **self.options}
+        recorder = Recorder(llm, self.lineup, **options)
         await recorder.start(self.samples).prepare()  # before the examples are paid for
+        await marker.try_out()
+
+        def prompts_for(which: Sequence[Question]) -> list[list[BaseMessage]]:
+            return [prompts.question_prompt(q.text, shots, instruction=None) for q in which]
 
         async def put(uq: Quantifier, which: Sequence[Question], file: str) -> UQResult:
             if allow_changes:
                 Checkpoint(folder / file).allow_changes()
-            messages = [prompts.question_prompt(q.text, shots, self.instruction) for q in which]
-            return await uq.generate_and_score(messages, self.samples, checkpoint=folder / file)
+            path = folder / file
+            return await uq.generate_and_score(prompts_for(which), self.samples, checkpoint=path)
 
         if for_p_true:
-            sampler = Quantifier(llm, ["exact_match"], **self.options)
+            sampler = Quantifier(llm, ["exact_match"], **options)
             sampler.client = recorder.client  # one rate limit for the whole run
-            rows = await put(sampler, for_p_true, EXAMPLES_CHECKPOINT)
+            if _has_rows(folder / CHECKPOINT):
+                run = sampler.start(self.samples)
+                rows = _examples_in_use(folder, run, prompts_for(for_p_true))
+            else:
+                rows = await put(sampler, for_p_true, EXAMPLES_CHECKPOINT)
             marks = await marker(rows, for_p_true)
             _check_settled(rows, marks)
             examples = prompts.p_true_examples(rows, marks)
@@ -87,7 +105,28 @@ class Trial:
         return result
 
 
-def _check_settled(rows: UQResult, marks: Sequence[bool | None]) -> None:
+def _has_rows(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with Checkpoint(path) as checkpoint:
+        return not checkpoint.is_empty
+
+
+def _examples_in_use(folder: Path, run: Run, messages: Sequence[Any]) -> Sequence[Row]:
+    """The examples that the kept answers were judged after. Others would spoil those verdicts."""
+    path = folder / EXAMPLES_CHECKPOINT
+    if _has_rows(path):
+        with contextlib.suppress(CheckpointMismatch), Checkpoint(path) as checkpoint:
+            kept = [evidence for evidence, _ in restored(checkpoint, run, messages)]
+            if all(evidence.answer for evidence in kept):
+                return [
+                    Row(index=index, confidence=math.nan, scores={}, error=None, evidence=evidence)
+                    for index, evidence in enumerate(kept)
+                ]
+    raise CheckpointMismatch(folder / CHECKPOINT, "P(True)'s examples changed", is_usable=False)
+
+
+def _check_settled(rows: Sequence[Row], marks: Sequence[bool | None]) -> None:
     """An example that came out otherwise next time would make the run impossible to resume."""
     for row, mark in zip(rows, marks, strict=True):
         if mark is None or row.evidence.failures:

@@ -12,7 +12,6 @@ from uqlm_like.scorers.base import agreement
 
 _QUANTILES = (0, 25, 50, 75, 100)
 _SORTED_SAMPLES = 10
-_TINY = 1e-6
 
 
 def _quantile(values: Callable[[Evidence], Sequence[float]], share: float, of: Evidence) -> float:
@@ -129,12 +128,3 @@ def features_of(combination: str) -> list[Scorer]:
 
 def get_feature(name: str) -> Scorer:
     return _BY_NAME.get(name) or get_scorer(name)
-
-
-def on_linear_scale(name: str, value: float) -> float:
-    """The value as the regression takes it. Perplexities and verdicts are too skewed."""
-    if name == "perplexity" or name.startswith("sample_perplexity_"):
-        return math.log(value)
-    if name in ("p_true", "p_ik"):
-        return math.log((value + _TINY) / (1 - value + _TINY))
-    return value

@@ -18,6 +18,8 @@ class Stage(Record):
     most_if_alone: float
     """How often the best of the labelled answers with no agreeing sample were right. Features of
     the samples alone would otherwise trust an answer because the samples agree on another one."""
+    most_if_cut_off: float
+    """The same for answers that hit the token limit. What they lack lowers no probability."""
     spread: float = 0.0
     """The standard deviation of the last stage's log-odds around this stage's."""
 
@@ -48,6 +50,11 @@ class Fit(Record):
     @property
     def num_samples(self) -> int:
         return self.stages[-1].num_samples
+
+    def other_model(self, name: str | None) -> str | None:
+        """What is amiss, if the model of that name is known not to be the one fitted on."""
+        is_other = self.model and name and name != self.model
+        return f"it was fitted on the model {self.model!r}, not {name!r}" if is_other else None
 
 
 def stands_alone(evidence: Evidence, count: int, features: Sequence[Scorer]) -> bool:
@@ -86,5 +93,8 @@ class FittedCombiner:
             evidence, scores = evidence.first_samples(stage.num_samples), {}
         values = [scores[n] if n in scores else self.features[n](evidence) for n in stage.features]
         features = [self.features[name] for name in stage.features]
-        is_alone = stands_alone(evidence, stage.num_samples, features)
-        return min(stage.regression(values), stage.most_if_alone if is_alone else 1.0)
+        return min(
+            stage.regression(values),
+            stage.most_if_alone if stands_alone(evidence, stage.num_samples, features) else 1.0,
+            stage.most_if_cut_off if evidence.response.truncated else 1.0,
+        )

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 from uqlm_like.errors import InputError, Unscorable, describe
 from uqlm_like.evidence import Evidence, Need
 from uqlm_like.learn.cascade import check_budget, doubt, log_odds, rounds_of
-from uqlm_like.learn.features import on_linear_scale
 from uqlm_like.learn.fitted import Fit, Stage, stands_alone
 from uqlm_like.learn.labels import check_enough
 from uqlm_like.learn.models import Calibration
@@ -23,13 +22,16 @@ from uqlm_like.learn.regression import (
     folds_of,
     select_features,
 )
+from uqlm_like.learn.scales import on_scale, scale_of
 from uqlm_like.learn.stopping import rounds_up_to
 from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.semantic import EntropyForm, entropy_form, in_form
 
 _DEFAULT_BUDGET_SHARE = 0.3
 _EVERY_COUNT_UP_TO = 10
-_BEST_ALONE = 20
+_BEST_FEW = 20
+# Usually the best single feature. Named in advance, it cannot have won by chance.
+_FAVOURITE = "sequence_logprob"
 
 _Choice = tuple[list[str], float]
 """Selected features, and the penalty for them."""
@@ -118,14 +120,16 @@ class _Training:
         return np.array([self.columns[name, count] for name in names]).T
 
     def linear(self, names: Sequence[str], count: int) -> Array:
-        columns = zip(names, self.values(names, count).T.tolist(), strict=True)
-        return np.array([[on_linear_scale(name, v) for v in column] for name, column in columns]).T
+        columns = zip(map(scale_of, names), self.values(names, count).T.tolist(), strict=True)
+        return np.array([[on_scale(scale, v) for v in column] for scale, column in columns]).T
 
     def select(self, names: Sequence[str], count: int) -> _Choice:
         names = self.allowed(names, count)
         if not names:
             return [], 0.0
-        chosen, strength = select_features(self.linear(names, count), self.labels, self.folds)
+        favourite = names.index(_FAVOURITE) if _FAVOURITE in names else None
+        values = self.linear(names, count)
+        chosen, strength = select_features(values, self.labels, self.folds, favourite)
         return [names[index] for index in chosen], strength
 
     def stage(self, names: Sequence[str], strength: float, count: int) -> tuple[Stage, Array]:
@@ -135,10 +139,19 @@ class _Training:
         )
         probabilities = [regression(row) for row in self.values(names, count).tolist()]
         features = [self.features[name] for name in names]
-        alone = [i for i, row in enumerate(self.evidence) if stands_alone(row, count, features)]
-        best = sorted(alone, key=probabilities.__getitem__)[-max(_BEST_ALONE, len(alone) // 10) :]
-        most = (self.labels[best].sum() + 1) / (len(best) + 2) if best else min(probabilities)
-        stage = Stage(num_samples=count, regression=regression, most_if_alone=most)
+
+        def cap(is_of_kind: Callable[[Evidence], bool]) -> float:
+            """How often the best rows of a kind were right. A kind never seen gets the least."""
+            kind = [i for i, row in enumerate(self.evidence) if is_of_kind(row)]
+            best = sorted(kind, key=probabilities.__getitem__)[-max(_BEST_FEW, len(kind) // 10) :]
+            return (self.labels[best].sum() + 1) / (len(best) + 2) if best else min(probabilities)
+
+        stage = Stage(
+            num_samples=count,
+            regression=regression,
+            most_if_alone=cap(lambda row: stands_alone(row, count, features)),
+            most_if_cut_off=cap(lambda row: row.response.truncated),
+        )
         return stage, np.array(probabilities)
 
 

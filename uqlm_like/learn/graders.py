@@ -1,8 +1,9 @@
 """Deciding whether an answer is right, given the accepted answers."""
 
+import contextlib
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +19,7 @@ from uqlm_like.llm.request import Ask
 from uqlm_like.llm.wrappers import check_is_chat_model
 from uqlm_like.row import Row
 from uqlm_like.settings import Limits
+from uqlm_like.text import bare_number
 
 GraderFunction = Callable[[str, list[str]], bool | Awaitable[bool]]
 
@@ -69,17 +71,40 @@ class _Judge:
 _BY_NAME: dict[str, GraderFunction] = {"alias": alias_match, "numeric": numeric_match}
 
 
-def as_grader(grader: Any) -> GraderFunction | _Judge:
-    """A grader from its name, a chat model, or a function of (response, accepted answers)."""
+def usual_grader(accepted: Iterable[Sequence[str]]) -> str:
+    """Among numbers, an alias would be found in the working as well as in the result."""
+    numbers = (bare_number(answer) for answers in accepted for answer in answers)
+    return "alias" if None in numbers else "numeric"
+
+
+def as_grader(grader: Any, accepted: Sequence[Sequence[str]]) -> GraderFunction | _Judge:
+    """A grader from its name, a chat model, or a function. It must suit these accepted answers."""
+    if grader is None:
+        grader = usual_grader(accepted)
     if isinstance(grader, str):
         if grader not in _BY_NAME:
             raise unknown_name("grader", grader, _BY_NAME)
+        for answers in accepted if grader == "numeric" else ():
+            if not any(numeric_match(answer, answers) for answer in answers):
+                raise InputError(f"The numeric grader needs numbers, not {answers[0]!r:.60}.")
         return _BY_NAME[grader]
     if hasattr(grader, "ainvoke") or not callable(grader):
         check_is_chat_model(grader)
         return _Judge(grader)
+    try:
+        with contextlib.suppress(ValueError):  # a built-in may have no signature
+            inspect.signature(grader).bind("", [])
+    except TypeError as error:
+        raise InputError(f"A grader takes a response and its accepted answers: {error}.") from None
     function: GraderFunction = grader
     return function
+
+
+async def try_out(grader: Any, accepted: Sequence[Sequence[str]]) -> None:
+    """Raise now what grading would raise once the answers are paid for. A judge is asked once."""
+    if isinstance(judge := as_grader(grader, accepted), _Judge):
+        question, answers, response, _ = _JUDGE_EXAMPLES[0]
+        await judge(question, response, answers)
 
 
 def as_accepted_answers(ground_truth: Iterable[Any], rows: int) -> list[list[str]]:
@@ -109,17 +134,26 @@ def _as_text(alias: object) -> str:
 
 
 async def grade(
-    result: Sequence[Row], ground_truth_answers: Iterable[Any], grader: Any = "alias"
+    result: Sequence[Row], ground_truth_answers: Iterable[Any], grader: Any = None
 ) -> list[bool | None]:
     """Whether each row's answer is right. None where its request, or the judge's, failed.
 
     Args:
         ground_truth_answers: A string or a list of aliases for each row.
         grader: "alias", "numeric", a chat model to act as judge, or a function of the response
-            and the list of accepted answers. The response is the postprocessor's output.
+            and the list of accepted answers. The response is the postprocessor's output. By
+            default "numeric" where all accepted answers are numbers, else "alias".
     """
-    marker = as_grader(grader)
     accepted = as_accepted_answers(ground_truth_answers, len(result))
+    marks = {index: mark async for index, mark in marks_as_given(result, accepted, grader)}
+    return [marks[index] for index in range(len(result))]
+
+
+def marks_as_given(
+    rows: Sequence[Row], accepted: Sequence[list[str]], grader: Any
+) -> AsyncGenerator[tuple[int, bool | None]]:
+    """Each row's position and its mark, in the order in which they are ready."""
+    marker = as_grader(grader, accepted)
 
     async def mark(index: int, row: Row) -> tuple[int, bool | None]:
         answer = row.evidence.answer
@@ -133,5 +167,4 @@ async def grade(
             raise InputError(f"The grader returned {verdict!r} for row {index}, not True or False.")
         return index, bool(verdict)
 
-    marks = dict([pair async for pair in as_finished(mark, result, _ROWS_AT_ONCE)])
-    return [marks[index] for index in range(len(result))]
+    return as_finished(mark, rows, _ROWS_AT_ONCE)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 from typing import Any
 
 from uqlm_like.errors import InputError
@@ -10,6 +11,7 @@ from uqlm_like.result import UQResult
 
 FEWEST_ROWS = 20
 FEWEST_OF_A_CLASS = 5
+_HIGHEST_SEED = 2**32 - 1
 
 
 def as_labels(correct: Iterable[Any], rows: int) -> list[bool]:
@@ -34,6 +36,11 @@ def as_scores(scores: UQResult | Iterable[float | None]) -> list[float]:
         raise
     except (TypeError, ValueError) as error:
         raise InputError(f"Scores must be numbers. {error}.") from error
+
+
+def check_seed(seed: object) -> None:
+    if not isinstance(seed, Integral) or not 0 <= int(seed) <= _HIGHEST_SEED:
+        raise InputError(f"`seed` is a whole number, at least 0 and below 2**32, not {seed!r}.")
 
 
 def check_enough(labels: Sequence[bool], given: int) -> None:

@@ -22,10 +22,22 @@ _NUMBER = re.compile(
     rf"(?:/(\d+))?(?:\s+({'|'.join(_SCALES)})\b)?"
 )
 _LATIN_ACCENT = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
-# "U.S." is "US", "1,000" is "1000", and "O'Neill" is "ONeill".
-_JOINING_MARK = re.compile(
-    r"(?<=\b[a-z])\.(?=[a-z]\b)|(?<=\d),(?=\d{3}\b)|(?<=\w)['\u2019](?=\w\w)"
+# "U. S." is "US", "$1,000.00" is "1000", and "O'Neill" is "ONeill".
+_IDLE_MARK = re.compile(
+    r"(?<=\b[a-z])\.(?=[a-z]\b)|(?<=\b[a-z])\. (?=[a-z]\.)|(?<=\w)['\u2019](?=\w\w)"
+    r"|(?<=\d),(?=\d{3}\b)|[$€£](?=\d)"
 )
+_ZERO_DECIMALS = re.compile(r"(?<![\w.])(\d+)\.0+(?!\.?\d)")
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = _MONTH_NAMES.split()
+_DAY, _MONTH = r"0?(?P<day>\d{1,2})(?:st|nd|rd|th)?", f"(?P<month>{'|'.join(_MONTHS)})"
+_DATES = (
+    re.compile(rf"\b{_DAY}\s(?:of )?{_MONTH}\b"),
+    re.compile(rf"\b{_MONTH}\s(?:the )?{_DAY}\b"),
+)
+_ISO_DATE = re.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-(\d\d)\b(?: 00:00:00)?")
 # The letter of a choice, not the article: a capital inside a sentence, or one before punctuation.
 _LETTER_A = re.compile(r"(?<=[\w:,] )A\b|\bA\b(?! +\w)|^\W*a\W*$")
 
@@ -61,27 +73,54 @@ def _with_digits(said: list[str]) -> list[str]:
     return [w for is_number, run in runs for w in (_spelled_value(list(run)) if is_number else run)]
 
 
+def _day_first(text: str) -> str:
+    """One order for dates, in which "August 1947" is still a part of the whole."""
+    text = _ISO_DATE.sub(lambda date: f"{date[3]} {_MONTHS[int(date[2]) - 1]} {date[1]}", text)
+    for spelling in _DATES:
+        text = spelling.sub(r"\g<day> \g<month>", text)
+    return text
+
+
 def _normalized(text: str) -> list[str]:
-    text = _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", text)).lower()
-    return _with_digits(words(_JOINING_MARK.sub("", text).replace("&", " and ")))
+    text = _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", text))
+    text = _ZERO_DECIMALS.sub(r"\1", _IDLE_MARK.sub("", text))
+    return _with_digits(words(text.replace("&", " and ").replace("%", " percent")))
+
+
+def _has_run(said: Sequence[str], alias: Sequence[str]) -> bool:
+    """Whether some run of words spells the alias. Only between digits does a gap count."""
+
+    def spelling(run: Sequence[str]) -> str:
+        return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(run))
+
+    wanted = spelling(alias)
+    for start in range(len(said)) if wanted in spelling(said) else ():
+        end = start + 1
+        while end <= len(said) and wanted.startswith(so_far := spelling(said[start:end])):
+            if so_far == wanted:
+                return True
+            end += 1
+    return False
 
 
 def alias_match(response: str, answers: Sequence[str]) -> bool:
     """Whether the response has an accepted answer in it, as whole words.
 
-    Case, accents, punctuation and articles do not count.
+    Case, accents, punctuation, spaces, articles and the order of a date's parts do not count.
     """
-    said = _normalized(response)
 
-    def is_said(alias: list[str]) -> bool:
+    def is_said(said: list[str], alias: list[str]) -> bool:
         if alias == ["a"]:
             return bool(_LETTER_A.search(response))
         # A last "A" is a name, as in "vitamin A".
         dropped = set() if alias[-1] in _ARTICLES else _ARTICLES
-        part, text = (" ".join(w for w in side if w not in dropped) for side in (alias, said))
-        return f" {part} " in f" {text} "
+        return _has_run(*([w for w in side if w not in dropped] for side in (said, alias)))
 
-    return any(is_said(alias) for alias in map(_normalized, answers) if alias)
+    for respell in (str, _day_first):
+        said, *aliases = (_normalized(respell(text.lower())) for text in (response, *answers))
+        if any(is_said(said, alias) for alias in aliases if alias):
+            return True
+    return False
 
 
 def _last_number(text: str) -> Decimal | None:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Evidence, Need, Record
-from uqlm_like.learn.features import on_linear_scale
+from uqlm_like.learn.scales import Scale, on_scale
 
 Calibration = Literal["platt", "isotonic"]
 
@@ -21,6 +21,8 @@ class Term(Record):
     """One feature's part in a logistic regression."""
 
     feature: str
+    scale: Scale
+    """That of all the numbers below."""
     weight: float
     """The change in log-odds for one standard deviation."""
     mean: float
@@ -30,7 +32,7 @@ class Term(Record):
     """A value beyond the range seen in fitting may lower the probability, but not raise it."""
 
     def __call__(self, value: float) -> float:
-        value = on_linear_scale(self.feature, value)
+        value = on_scale(self.scale, value)
         held = min(value, self.highest) if self.weight > 0 else max(value, self.lowest)
         return self.weight * (held - self.mean) / self.deviation
 

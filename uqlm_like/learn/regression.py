@@ -9,16 +9,19 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold
 
 from uqlm_like.errors import unknown_name
 from uqlm_like.learn.models import Calibration, Curve, Probe, Regression, Term
+from uqlm_like.learn.scales import scale_of
 
 Array = NDArray[Any]
 Folds = list[tuple[Array, Array]]
 
-_FOLDS = 5
+FOLDS = 5
 MOST_FEATURES = 10
+_LEVEL_AUROC = 0.01
 _SHORTLIST = 4
 _HEAVY_PENALTY = 5.0
 _LIGHT_PENALTY = 1.0
@@ -32,7 +35,7 @@ def check_method(calibration: str) -> None:
 
 def folds_of(labels: Array, groups: Sequence[int], seed: int) -> Folds:
     """Training and validation rows. The rows of one prompt stay on one side."""
-    splitter = StratifiedGroupKFold(_FOLDS, shuffle=True, random_state=seed)
+    splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed)
     return [(train, held) for train, held in splitter.split(labels, labels, groups) if len(held)]
 
 
@@ -102,21 +105,34 @@ def _platt(log_odds: Array, labels: Array) -> tuple[float, float]:
     return slope / deviation, offset - slope * mean / deviation
 
 
-def select_features(values: Array, labels: Array, folds: Folds) -> tuple[list[int], float]:
+def _calibrated(log_odds: Array, labels: Array) -> Array:
+    slope, offset = _platt(log_odds, labels)
+    return slope * log_odds + offset
+
+
+def select_features(
+    values: Array, labels: Array, folds: Folds, favourite: int | None = None
+) -> tuple[list[int], float]:
     """The features to use, and scikit-learn's C for them. Each fold is the validation split once.
 
     A few hundred labels cannot tell which of several similar features is best, and the winner
     by chance disappoints later. A heavy penalty averages them instead. A light one, which can
-    find a single best feature or a contrast, is taken only where it is clearly better.
+    find a single best feature or a contrast, is taken only where it is clearly better. If the
+    `favourite` alone is level with the result, it is taken instead, as averaging would dilute it.
     """
     values = _standardized(values)[0]
     options = []
     for strength in (_HEAVY_PENALTY / len(labels), _LIGHT_PENALTY):
         chosen, log_odds = _greedy(values, labels, folds, strength)
-        slope, offset = _platt(log_odds, labels)
-        options.append((chosen, strength, slope * log_odds + offset))
+        options.append((chosen, strength, _calibrated(log_odds, labels)))
     heavy, light = options
-    chosen, strength, _ = light if _is_clearly_better(light[2], heavy[2], labels) else heavy
+    chosen, strength, best = light if _is_clearly_better(light[2], heavy[2], labels) else heavy
+    if favourite is not None:
+        alone = _calibrated(_held_out(values[:, [favourite]], labels, folds, strength), labels)
+        # With few labels nothing is clearly better, however much better it is.
+        lead = roc_auc_score(labels, best) - roc_auc_score(labels, values[:, favourite])
+        if lead < _LEVEL_AUROC and not _is_clearly_better(best, alone, labels):
+            chosen = [favourite]
     return chosen, strength
 
 
@@ -127,13 +143,14 @@ def fit_regression(
     calibration: Calibration,
     strength: float = _LIGHT_PENALTY,
 ) -> Regression:
-    """A calibrated regression on these features, whose values are on their linear scale."""
+    """A calibrated regression on these features, whose values are on their `scale_of`."""
     standard, means, deviations = _standardized(values)
     weights = _logistic(standard, labels, strength)[0]
     # The penalty decides the features' proportions, but must not make the result timid.
     slope, intercept = _platt(standard @ weights, labels)
     weights = weights * slope
-    columns = zip(names, weights, means, deviations, values.min(0), values.max(0), strict=True)
+    ranges = values.min(0), values.max(0)
+    columns = zip(names, map(scale_of, names), weights, means, deviations, *ranges, strict=True)
     terms = [Term(**dict(zip(Term.model_fields, column, strict=True))) for column in columns]
     curve = _isotonic(standard @ weights + intercept, labels) if calibration == "isotonic" else None
     return Regression(terms=tuple(terms), intercept=intercept, isotonic=curve)

@@ -16,8 +16,8 @@ from uqlm_like.evidence import Need
 from uqlm_like.learn.cascade import Cascade, check_budget
 from uqlm_like.learn.features import features_of
 from uqlm_like.learn.fitted import Fit, FittedCombiner
-from uqlm_like.learn.graders import as_accepted_answers, as_grader, grade
-from uqlm_like.learn.labels import FEWEST_ROWS, as_labels
+from uqlm_like.learn.graders import as_accepted_answers, grade, try_out
+from uqlm_like.learn.labels import FEWEST_ROWS, as_labels, check_seed
 from uqlm_like.learn.models import Calibration
 from uqlm_like.learn.stopping import Adaptive, Goal, Rule, rounds_up_to
 from uqlm_like.learn.thresholds import Sampling, certify_threshold, check_promise
@@ -113,6 +113,14 @@ class EnsembleUQ(Quantifier):
             Cascade(combiner, goal) if isinstance(combiner, FittedCombiner) else super()._rule(goal)
         )
 
+    def _candidates_for(self, budget: float | None) -> list[Scorer]:
+        kept = [s for s in self._candidates if budget is None or Need.P_TRUE not in s.needs]
+        if not kept:
+            raise InputError(
+                "`budget` cannot be used with p_true alone, which each round would ask for again."
+            )
+        return kept
+
     def fit(
         self,
         result: UQResult,
@@ -139,7 +147,8 @@ class EnsembleUQ(Quantifier):
         """
         from uqlm_like.learn.fitting import fit_ensemble, halves
 
-        _check_fit_options(budget, max_error, delta, calibration)
+        _check_fit_options(budget, max_error, delta, calibration, seed)
+        candidates = self._candidates_for(budget)
         if not isinstance(result, UQResult):
             raise InputError(f"`fit` takes a UQResult, not {type(result).__name__}.")
         labels = as_labels(correct, len(result))
@@ -148,17 +157,17 @@ class EnsembleUQ(Quantifier):
         evidence = [row.evidence for row in result]
         everything = list(range(len(labels)))
         train, held = (everything, []) if max_error is None else halves(evidence, seed)
-        # P(True) would have to be asked again in every round.
-        candidates = [s for s in self._candidates if budget is None or Need.P_TRUE not in s.needs]
         fit = fit_ensemble(
             [evidence[i] for i in train],
             [labels[i] for i in train],
-            candidates or self._candidates,
+            candidates,
             white_box=origin is None or origin.white_box,
             budget=budget,
             calibration=calibration,
             seed=seed,
         )
+        if other := fit.other_model(name_of(self.llm)):
+            warnings.warn(f"This ensemble's probabilities may not hold: {other}.", stacklevel=2)
         self._use(fit)
         self.threshold = None
         if max_error is not None:
@@ -179,7 +188,7 @@ class EnsembleUQ(Quantifier):
         ground_truth_answers: Iterable[Any],
         num_responses: int | None = None,
         *,
-        grader: Any = "alias",
+        grader: Any = None,
         budget: float | None = None,
         max_error: float | None = None,
         delta: float = 0.05,
@@ -190,31 +199,32 @@ class EnsembleUQ(Quantifier):
         """Answer the prompts, grade the answers, and `fit`.
 
         If grading or fitting fails, the error's `partial_result` has the rows that were paid for.
+        Once they are graded, `tuned_on` has them with their labels.
 
         Args:
             ground_truth_answers: A string or a list of aliases for each prompt.
-            grader: "alias", "numeric", a chat model as judge, or a function of the response and
-                the list of accepted answers.
+            grader: As in `grade`.
             run_options: Those of `generate_and_score`, such as `checkpoint`.
         """
-        _check_fit_options(budget, max_error, delta, calibration)
+        _check_fit_options(budget, max_error, delta, calibration, seed)
+        candidates = self._candidates_for(budget)
         prompts = list(inputs.each_prompt(prompts))
         accepted = as_accepted_answers(ground_truth_answers, len(prompts))
-        as_grader(grader)
         fewest = FEWEST_ROWS * (1 if max_error is None else 2)
-        if len(prompts) < fewest:
-            raise InputError(f"Too few prompts: this takes at least {fewest}, not {len(prompts)}.")
+        if (count := len(set(map(repr, prompts)))) < fewest:
+            raise InputError(f"Too few prompts: this takes {fewest} distinct ones, not {count}.")
         if run_options.get("adaptive"):
             raise InputError(
                 "`tune` needs all samples. For a fit that samples adaptively, give `budget=`."
             )
         collecting = self.unfitted()
-        if budget is not None and all(Need.SAMPLES in s.needs for s in self._candidates):
+        if budget is not None and all(Need.SAMPLES in s.needs for s in candidates):
             check_budget(budget, rounds_up_to(collecting.plan(num_responses).num_samples)[0])
         if Need.CLUSTERS not in self._unfitted.also_needs:  # they would only temper the mean
             collecting.scoring = collecting.scoring.without(Need.CLUSTERS)
         if budget is not None:
             collecting.scoring = collecting.scoring.without(Need.P_TRUE)
+        await try_out(grader, accepted)
         result = await collecting.generate_and_score(prompts, num_responses, **run_options)
         try:
             marks = await grade(result, accepted, grader)
@@ -223,6 +233,7 @@ class EnsembleUQ(Quantifier):
                 raise InputError(f"No answer could be graded: {reason}.")
             graded = result[[mark is not None for mark in marks]]
             labels = [mark for mark in marks if mark is not None]
+            self.tuned_on = (graded, labels)
             await asyncio.to_thread(
                 self.fit,
                 graded,
@@ -311,11 +322,12 @@ class EnsembleUQ(Quantifier):
 
 
 def _check_fit_options(
-    budget: float | None, max_error: float | None, delta: float, calibration: str
+    budget: float | None, max_error: float | None, delta: float, calibration: str, seed: int
 ) -> None:
     from uqlm_like.learn.regression import check_method
 
     check_method(calibration)
+    check_seed(seed)
     if max_error is not None:
         check_promise(max_error, delta)
     if budget is not None and not 0 <= budget < float("inf"):

@@ -1,5 +1,6 @@
 """The file in which an ensemble is saved: JSON, with no code, key or client in it."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from pydantic import Field, ValidationError
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Record
 from uqlm_like.learn.fitted import Fit
+from uqlm_like.learn.scales import scale_of
 from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.quantifiers.base import Quantifier
 from uqlm_like.quantifiers.provenance import CODE_PARTS, name_of
@@ -17,7 +19,17 @@ from uqlm_like.scorers.judges import LLMJudge, SavedPanel
 from uqlm_like.settings import Settings
 from uqlm_like.storage import PathLike, read_versioned, replacing
 
-_FORMAT, _VERSION = "uqlm_like ensemble", 1
+_FORMAT, _VERSION = "uqlm_like ensemble", 2
+
+
+def _upgrade_version_1(content: dict[str, Any]) -> None:
+    """It had no cap for cut-off answers, and took `sequence_logprob` on its plain scale."""
+    with contextlib.suppress(LookupError, TypeError, AttributeError):  # unfitted, or damaged
+        for stage in content["fit"]["stages"]:
+            stage["most_if_cut_off"] = 1.0
+            for term in stage["regression"]["terms"]:
+                name = term["feature"]
+                term["scale"] = "plain" if name == "sequence_logprob" else scale_of(name)
 
 
 class EnsembleFile(Record):
@@ -65,9 +77,8 @@ class EnsembleFile(Record):
         changed += [p for p in CODE_PARTS if name_of(getattr(loaded, p)) != getattr(self, p)]
         changed += [n for n, model in self._outside_judges().items() if name_of(models[n]) != model]
         found = [f"`{name}` differs from the saved one" for name in changed]
-        fitted_on, given = self.fit and self.fit.model, name_of(loaded.llm)
-        if fitted_on and given and given != fitted_on:
-            found.append(f"it was fitted on the model {fitted_on!r}, not {given!r}")
+        if other := self.fit and self.fit.other_model(name_of(loaded.llm)):
+            found.append(other)
         return found
 
     def write(self, path: PathLike) -> None:
@@ -77,6 +88,8 @@ class EnsembleFile(Record):
     @classmethod
     def read(cls, path: PathLike) -> "EnsembleFile":
         content = read_versioned(Path(path).expanduser().read_bytes(), _FORMAT, _VERSION, path)
+        if content["version"] == 1:
+            _upgrade_version_1(content)
         try:
             return cls.model_validate(content)
         except ValidationError as invalid:
