@@ -17,7 +17,9 @@ _LINE = re.compile(
 # The segmenter's time is quadratic in the length of a line of Chinese or Japanese.
 _BLOCK = re.compile(r".{1,2000}$|.{1,2000}[\u3002\uff01\uff1f]|.+?(?:[\u3002\uff01\uff1f]|$)")
 _PIECE = re.compile(r"\S.{0,399}$|\S.{199,398}[.;:,](?=\s)|\S.{0,398}\S(?=\s)|\S{1,400}")
-_RULE = re.compile(r"(?=.*?[-=*_]{3})[-=*_|:\s]+")
+_RULE = re.compile(r"(?=.*?(?:[-=*_]{3}|--|[|:]-|-:))[-=*_|:\s]+")
+_TABLE_ROW = re.compile(r"\|.*\||.* \| .*")
+_BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 _BOLD = re.compile(r"\*\*[^*]*[^*.!?]\*\*")
 _ENDS_IN_COLON = re.compile(r"[:\uff1a]\**$")
 _BARE_ITEM = re.compile(r"(?:\S+ +){0,3}\S*[^\s.]")
@@ -35,16 +37,16 @@ def statement(claim: Claim, text: str) -> str:
 
 
 def _spans(text: str, start: int, end: int) -> Iterator[Span]:
-    """The sentences of one line; a table's row is one. One over 400 characters comes in pieces."""
-    if text.startswith("|", start):
-        end = start + len(text[start:end].rstrip())
-        yield from (piece.span() for piece in _PIECE.finditer(text, start, end))
-        return
+    """The sentences of one line. One of over 400 characters comes in pieces."""
     for block in _BLOCK.finditer(text, start, end):
         for found in get_sentence_boundaries("en", block[0]):
             first = block.start() + found["start_index"]
             last = first + len(text[first : block.start() + found["end_index"]].rstrip())
-            yield from (piece.span() for piece in _PIECE.finditer(text, first, last))
+            yield from _pieces(text, first, last)
+
+
+def _pieces(text: str, start: int, end: int) -> Iterator[Span]:
+    return (piece.span() for piece in _PIECE.finditer(text, start, end))
 
 
 @dataclass
@@ -53,6 +55,7 @@ class _Outline:
 
     headings: list[tuple[int, Span]] = field(default_factory=list)
     lead_in: Span | None = None
+    table_head: Span | None = None
     parents: list[tuple[int, Span]] = field(default_factory=list)
     """The list items, with their indents, that it may be nested in."""
 
@@ -62,7 +65,7 @@ class _Outline:
 
     def context(self, indent: int) -> list[Span]:
         self.parents = [parent for parent in self.parents if parent[0] < indent]
-        spans = [*(span for _, span in self.headings), self.lead_in]
+        spans = [*(span for _, span in self.headings), self.lead_in, self.table_head]
         return sorted(filter(None, [*spans, *(span for _, span in self.parents)]))
 
 
@@ -72,8 +75,12 @@ def sentences(text: str) -> list[Claim]:
     ranks = {int(line["rank"]) for line in lines if line["rank"]}
     found: list[Claim] = []
     leads: set[Span] = set()
-    outline, previous = _Outline(), ""
+    outline, previous, previous_end = _Outline(), "", 0
     for line in lines:
+        is_row = not line["marker"] and _TABLE_ROW.fullmatch((line["text"] or "").rstrip())
+        if not is_row or _BLANK_LINE.search(text, previous_end, line.start()):
+            outline.table_head = None
+        previous_end = line.end()
         if line["code"]:
             code = line["code"].rstrip()
             found.append(
@@ -85,9 +92,9 @@ def sentences(text: str) -> list[Claim]:
         start = line.start("text")
         if line["rank"] and ranks.isdisjoint({int(line["rank"]) - 1, int(line["rank"]) + 1}):
             marker, start = "", line.start("marker")  # a number that is the answer, not a list's
-        spans = list(_spans(text, start, line.end()))
+        spans = list((_pieces if is_row else _spans)(text, start, line.start("text") + len(body)))
         is_heading = marker.startswith("#") or (not marker and _BOLD.fullmatch(body))
-        is_prose = not marker and not body.startswith("|") and not line["indent"]
+        is_prose = not marker and not is_row and not line["indent"]
         level = len(marker) or 7
         if is_heading:
             outline.open_section(level)
@@ -100,13 +107,15 @@ def sentences(text: str) -> list[Claim]:
             context.append(line.span("marker"))
         under = tuple(context[-_DEEPEST_CONTEXT:])
         found += [Claim(text=text[a:b], start=a, end=b, context=under) for a, b in spans]
-        is_table_head = body.startswith("|") and not previous.startswith("|")
+        is_table_head = is_row and not outline.table_head
         if is_heading or is_table_head or _ENDS_IN_COLON.search(body):
             leads.add(spans[-1])
         if is_heading:
             outline.headings.append((level, spans[-1]))
         elif marker:
             outline.parents.append((len(line["indent"]), spans[-1]))
+        elif is_table_head:
+            outline.table_head = spans[-1]
         elif spans[-1] in leads:
             outline.lead_in = spans[-1]
         previous = previous if is_heading else body
