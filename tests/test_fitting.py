@@ -283,6 +283,7 @@ def test_tune_checks_before_paying_and_keeps_what_it_paid_for():
     [
         ({"grader": "numeric"}, "needs numbers"),
         ({"grader": lambda response: True}, "a response and its accepted answers"),
+        ({"grader": ScriptedChat(script=lambda *_: "Let me see")}, "judge .* 'Let me see'"),
         ({"seed": -1}, "at least 0"),
         ({"prompts": questions(3) * 10}, "20 distinct ones, not 3"),
         ({"budget": 4}, "p_true alone"),
@@ -406,6 +407,16 @@ def test_calibrating_one_score_in_either_direction(method):
         ("18", ["$18.0"], True),
         ("18.05", ["18"], False),
         ("Version 1.0.2", ["1.2"], False),
+        ("€100", ["$100"], False),
+        ("20 cents", ["$20"], False),
+        ("It isn't in my data", ["Tin"], False),
+        ("A spa in Belgium", ["Spain"], False),
+        ("A. J. Cronin", ["A J Cronin"], True),
+        ("D. J.K. Rowling", ["D"], True),
+        ("Aug. 15, 1947", ["15 August 1947"], True),
+        ("Aug 1947", ["August 1947"], True),
+        ("Marching 15", ["15 March"], False),
+        ("Mar del Plata", ["March"], False),
         ("50 percent", ["50%"], True),
         ("On August 15th, 1947", ["15 August 1947"], True),
         ("The 5th of May 1821", ["1821-05-05 00:00:00"], True),
@@ -437,15 +448,6 @@ def test_alias_match(response, answers, expected):
 )
 def test_numeric_match(response, answer, expected):
     assert numeric_match(response, [answer]) is expected
-
-
-async def test_numbers_are_graded_by_the_result_and_not_by_the_working():
-    result = await BlackBoxUQ(scorers=["exact_match"]).score("Q?", "17 - 9 = 8", ["x"])
-    assert [await grade(result, [truth]) for truth in (17, 8, ["17", "x"])] == [
-        [False],
-        [True],
-        [True],
-    ]
 
 
 async def test_a_judge_or_a_function_can_grade():

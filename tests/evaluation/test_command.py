@@ -141,6 +141,8 @@ def test_a_changed_run_is_refused_unless_it_is_an_update(server):
     assert len(server.bodies) == 2 * 14
     with pytest.raises(InputError, match="max_tokens"):
         run(server, *CHEAP, "--limit", 20, "--update", "--max-tokens", 3)
+    with pytest.raises(InputError, match="add --update"):
+        run(server, *CHEAP, "--limit", 20, "--shots", 0)
 
 
 @pytest.mark.parametrize("change", [("--shots", 0), ("--samples", 1), ("--p-true-examples", 7)])
@@ -182,6 +184,11 @@ def test_a_judge_that_fails_stops_the_run_early_and_keeps_its_marks(server):
     server.handle = reply
     run(server, *options)
     assert 5 <= len(server.bodies) <= 5 + 16  # those in flight at the failure may be lost
+    server.handle = lambda body: reply(body) if body["model"] == "m" else failure(400, "no such")
+    other = ["--judge", "openai:other", "--judge-base-url", f"{server.url}/v1"]
+    with pytest.raises(InputError, match=r"judge could not mark.*no such"):
+        run(server, *options, *other, "--limit", 50, "--update")
+    assert {body["model"] for body in server.bodies} == {"other"}
 
 
 def test_failed_rows_are_counted_and_set_the_exit_code(server):

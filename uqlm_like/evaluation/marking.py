@@ -10,10 +10,10 @@ from statistics import median
 from typing import Any, Self
 
 from uqlm_like.evaluation.questions import Question
-from uqlm_like.learn.graders import as_grader, grade, marks_as_given, try_out, usual_grader
+from uqlm_like.learn.graders import as_grader, grade, marks_as_given, try_out
 from uqlm_like.row import Row
 from uqlm_like.storage import read_versioned, replacing
-from uqlm_like.text import digest
+from uqlm_like.text import bare_number, digest
 
 _FORMAT, _VERSION = "uqlm_like marks", 1
 _SECONDS_BETWEEN_SAVES = 1
@@ -38,7 +38,9 @@ class Marker:
     def matching(cls, questions: Sequence[Question], name: str | None = None) -> Self:
         """By default "numeric" where all accepted answers are numbers, else "alias"."""
         accepted = [question.answers for question in questions]
-        name = usual_grader(accepted) if name is None else name
+        if name is None:
+            numbers = (bare_number(answer) for answers in accepted for answer in answers)
+            name = "numeric" if None not in numbers else "alias"
         as_grader(name, accepted)
         return cls(name, name)
 
@@ -61,9 +63,7 @@ class Marker:
         accepted = [question.answers for question in questions]
         if self.book is None:
             return await grade(rows, accepted, self.grader)
-        marks: dict[str, bool] = {}
-        if self.book.exists():
-            marks = read_versioned(self.book.read_bytes(), _FORMAT, _VERSION, self.book)["marks"]
+        marks: dict[str, bool] = _read(self.book)["marks"]
         keys = [
             digest(json.dumps([self.name, row.prompt, row.response, answers])).hex()
             for row, answers in zip(rows, accepted, strict=True)
@@ -78,19 +78,25 @@ class Marker:
                         if mark is not None:
                             marks[keys[missing[place]]] = mark
                         if time.monotonic() >= save_at:
-                            _write(self.book, marks)
+                            _write(self.book, marks, self.name)
                             save_at = time.monotonic() + _SECONDS_BETWEEN_SAVES
             finally:
-                _write(self.book, marks)
+                _write(self.book, marks, self.name)
         return [marks.get(key) for key in keys]
 
     async def try_out(self) -> None:
-        """Reach a judge that has marked nothing yet, before its answers are paid for."""
-        if self.book and not self.book.exists():
+        """Reach a new judge before the answers are paid for."""
+        if self.book and _read(self.book).get("last judge") != self.name:
             await try_out(self.grader, ())
 
 
-def _write(book: Path, marks: dict[str, bool]) -> None:
+def _read(book: Path) -> dict[str, Any]:
+    if not book.exists():
+        return {"marks": {}}
+    return read_versioned(book.read_bytes(), _FORMAT, _VERSION, book)
+
+
+def _write(book: Path, marks: dict[str, bool], judge: str) -> None:
     with replacing(book) as unfinished:
-        content = {"format": _FORMAT, "version": _VERSION, "marks": marks}
+        content = {"format": _FORMAT, "version": _VERSION, "last judge": judge, "marks": marks}
         unfinished.write_text(json.dumps(content), encoding="utf-8")

@@ -24,9 +24,11 @@ _ANSWER_COLUMNS = (
     "answers",
     "answer",
 )
-_SEPARATOR = re.compile(r"[;|]")
+# Not inside brackets, as in "P(A|B)". Where few cells have one, "&amp;" is likelier than "a;b".
+_SEPARATOR = re.compile(r"[;|](?![^();|]*\))")
+_PLAIN_SEPARATOR = re.compile(r"(?:; | \| )(?![^();|]*\))")
 _RARE_SHARE = 0.1
-_POINT = re.compile(r"\([-\d., ]+\)")
+_POINT = re.compile(r"\([-\d.]+(?:, *[-\d.]+)+\)")
 
 
 class Question(NamedTuple):
@@ -41,8 +43,7 @@ def as_question(text: Any, answers: Any, place: str) -> Question:
         raise InputError(f"The question at {place} is not text.")
     if not as_text(text).strip():
         raise InputError(f"The question at {place} is empty.")
-    is_point = isinstance(answers, str) and _POINT.fullmatch(answers.strip())
-    aliases = [answers] if is_point else read_list(answers, or_single=True)
+    aliases = read_list(answers, or_single=True)
     if any(isinstance(alias, list | dict) for alias in aliases):
         raise InputError(f"The answers at {place} are neither a text nor a list of texts.")
     try:
@@ -97,25 +98,22 @@ def read_questions(
 
 
 def _separated(cells: list[Any], column: str, on_note: Callable[[str], object]) -> list[Any]:
-    """Under a plural heading, "a; b" lists two answers. Under another, it may be one."""
-    joined = {
-        cell
-        for cell in cells
-        if isinstance(cell, str) and _SEPARATOR.search(cell)
-        if read_list(cell, or_single=True) == [cell]
-    }
-    if not joined:
-        return cells
-    example, as_list = f"{min(joined, key=len)!r:.60}", 'write it as a list such as ["a; b"]'
+    """Under a plural heading, "a; b" and "(2, 3)" list two answers. Under another, maybe one."""
+    texts = [c for c in cells if isinstance(c, str) and read_list(c, or_single=True) == [c]]
+    is_usual = sum(bool(_SEPARATOR.search(text)) for text in texts) > _RARE_SHARE * len(cells)
+    separator = _SEPARATOR if is_usual else _PLAIN_SEPARATOR
+    parts = {text: separator.split(text) for text in texts if separator.search(text)}
+    example, as_list = f"{next(iter(parts), '')!r:.60}", 'write it as a list such as ["a; b"]'
     if column.strip().lower().endswith("s"):
-        on_note(f"A cell such as {example} is read as several answers. For one, {as_list}.")
-        return [_SEPARATOR.split(c) if isinstance(c, str) and c in joined else c for c in cells]
-    if sum(isinstance(cell, str) and cell in joined for cell in cells) > _RARE_SHARE * len(cells):
+        if parts:
+            on_note(f"A cell such as {example} is read as several answers. For one, {as_list}.")
+        return [parts.get(cell, cell) if isinstance(cell, str) else cell for cell in cells]
+    if is_usual:
         raise InputError(
             f"A cell of {column!r} such as {example} could be one answer or several. For several, "
             f'name the column "answers"; for one, {as_list}.'
         )
-    return cells
+    return [[c] if isinstance(c, str) and _POINT.fullmatch(c.strip()) else c for c in cells]
 
 
 def hold_apart(

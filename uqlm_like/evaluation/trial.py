@@ -77,9 +77,8 @@ class Trial:
             return [prompts.question_prompt(q.text, shots, instruction=None) for q in which]
 
         async def put(uq: Quantifier, which: Sequence[Question], file: str) -> UQResult:
-            if allow_changes:
-                Checkpoint(folder / file).allow_changes()
             path = folder / file
+            Checkpoint(path).allow_changes(allow_changes)  # a refused update must not linger
             return await uq.generate_and_score(prompts_for(which), self.samples, checkpoint=path)
 
         if for_p_true:

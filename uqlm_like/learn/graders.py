@@ -19,7 +19,6 @@ from uqlm_like.llm.request import Ask
 from uqlm_like.llm.wrappers import check_is_chat_model
 from uqlm_like.row import Row
 from uqlm_like.settings import Limits
-from uqlm_like.text import bare_number
 
 GraderFunction = Callable[[str, list[str]], bool | Awaitable[bool]]
 
@@ -52,7 +51,7 @@ class _Judge:
         )
     )
 
-    async def __call__(self, question: str, response: str, answers: Sequence[str]) -> bool | None:
+    async def __call__(self, question: str, response: str, answers: Sequence[str]) -> bool:
         shown = [m for *case, mark in _JUDGE_EXAMPLES for m in (_case(*case), AIMessage(mark))]  # type: ignore[arg-type]
         messages: list[BaseMessage] = [
             SystemMessage(_JUDGE_RULES),
@@ -60,27 +59,18 @@ class _Judge:
             _case(question, answers, response),
         ]
         endpoint = self.client.endpoints(self.llm)[0].for_plain_text()
-        try:
-            reply = await endpoint.answer(messages, Ask(0.0, max_tokens=4, purpose="grade"), Bill())
-        except Unscorable:
-            return None
+        reply = await endpoint.answer(messages, Ask(0.0, max_tokens=4, purpose="grade"), Bill())
         marks = set(re.findall(r"(?<![\d.])[01](?!\.?\d)", reply.generation.text))
-        return marks == {"1"} if len(marks) == 1 else None
+        if len(marks) != 1:
+            raise Unscorable(f"its reply is not 0 or 1 but {reply.generation.text[:60]!r}")
+        return marks == {"1"}
 
 
 _BY_NAME: dict[str, GraderFunction] = {"alias": alias_match, "numeric": numeric_match}
 
 
-def usual_grader(accepted: Iterable[Sequence[str]]) -> str:
-    """Among numbers, an alias would be found in the working as well as in the result."""
-    numbers = (bare_number(answer) for answers in accepted for answer in answers)
-    return "alias" if None in numbers else "numeric"
-
-
 def as_grader(grader: Any, accepted: Sequence[Sequence[str]]) -> GraderFunction | _Judge:
     """A grader from its name, a chat model, or a function. It must suit these accepted answers."""
-    if grader is None:
-        grader = usual_grader(accepted)
     if isinstance(grader, str):
         if grader not in _BY_NAME:
             raise unknown_name("grader", grader, _BY_NAME)
@@ -104,7 +94,10 @@ async def try_out(grader: Any, accepted: Sequence[Sequence[str]]) -> None:
     """Raise now what grading would raise once the answers are paid for. A judge is asked once."""
     if isinstance(judge := as_grader(grader, accepted), _Judge):
         question, answers, response, _ = _JUDGE_EXAMPLES[0]
-        await judge(question, response, answers)
+        try:
+            await judge(question, response, answers)
+        except Unscorable as reason:
+            raise InputError(f"The judge could not mark a trial answer: {reason}.") from reason
 
 
 def as_accepted_answers(ground_truth: Iterable[Any], rows: int) -> list[list[str]]:
@@ -134,15 +127,14 @@ def _as_text(alias: object) -> str:
 
 
 async def grade(
-    result: Sequence[Row], ground_truth_answers: Iterable[Any], grader: Any = None
+    result: Sequence[Row], ground_truth_answers: Iterable[Any], grader: Any = "alias"
 ) -> list[bool | None]:
     """Whether each row's answer is right. None where its request, or the judge's, failed.
 
     Args:
         ground_truth_answers: A string or a list of aliases for each row.
         grader: "alias", "numeric", a chat model to act as judge, or a function of the response
-            and the list of accepted answers. The response is the postprocessor's output. By
-            default "numeric" where all accepted answers are numbers, else "alias".
+            and the list of accepted answers. The response is the postprocessor's output.
     """
     accepted = as_accepted_answers(ground_truth_answers, len(result))
     marks = {index: mark async for index, mark in marks_as_given(result, accepted, grader)}
@@ -160,7 +152,10 @@ def marks_as_given(
         if answer is None or answer.is_blank:
             return index, None if answer is None else False
         if isinstance(marker, _Judge):
-            return index, await marker(row.prompt, answer.compared_text, accepted[index])
+            try:
+                return index, await marker(row.prompt, answer.compared_text, accepted[index])
+            except Unscorable:
+                return index, None
         verdict: object = marker(answer.compared_text, accepted[index])
         verdict = await verdict if inspect.isawaitable(verdict) else verdict
         if isinstance(verdict, str) or verdict not in (0, 1):

@@ -22,20 +22,24 @@ _NUMBER = re.compile(
     rf"(?:/(\d+))?(?:\s+({'|'.join(_SCALES)})\b)?"
 )
 _LATIN_ACCENT = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
-# "U. S." is "US", "$1,000.00" is "1000", and "O'Neill" is "ONeill".
-_IDLE_MARK = re.compile(
-    r"(?<=\b[a-z])\.(?=[a-z]\b)|(?<=\b[a-z])\. (?=[a-z]\.)|(?<=\w)['\u2019](?=\w\w)"
-    r"|(?<=\d),(?=\d{3}\b)|[$€£](?=\d)"
+# "U.S." is "US", "1,000" is "1000", and "O'Neill" is "ONeill".
+_JOINING_MARK = re.compile(
+    r"(?<=\b[a-z])\.(?=[a-z]\b)|(?<=\d),(?=\d{3}\b)|(?<=\w)['\u2019](?=\w\w)"
 )
+# "J. K." may be "JK", "Spider-Man" "Spiderman", and "McDonald's" "McDonalds".
+_OPTIONAL_MARK = re.compile(r"(?<=\b[a-z])\. (?=[a-z]\.)|(?<=[a-z])(?:-(?=[a-z])|['\u2019](?=s\b))")
 _ZERO_DECIMALS = re.compile(r"(?<![\w.])(\d+)\.0+(?!\.?\d)")
+_CURRENCIES = {"$", "€", "£"}
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
 _MONTHS = _MONTH_NAMES.split()
-_DAY, _MONTH = r"0?(?P<day>\d{1,2})(?:st|nd|rd|th)?", f"(?P<month>{'|'.join(_MONTHS)})"
+_DAY = r"0?(?P<day>\d{1,2})(?:st|nd|rd|th)?"
+_MONTH = rf"(?=(?P<month>[a-z]{{3}}))(?:{'|'.join(f'{m}|{m[:3]}' for m in _MONTHS)})\b"
 _DATES = (
-    re.compile(rf"\b{_DAY}\s(?:of )?{_MONTH}\b"),
-    re.compile(rf"\b{_MONTH}\s(?:the )?{_DAY}\b"),
+    re.compile(rf"\b{_DAY}\s(?:of )?{_MONTH}"),
+    re.compile(rf"\b{_MONTH}\.?\s(?:the )?{_DAY}\b"),
+    re.compile(rf"(?P<day>)\b{_MONTH}(?=\.?,? \d{{4}})"),
 )
 _ISO_DATE = re.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-(\d\d)\b(?: 00:00:00)?")
 # The letter of a choice, not the article: a capital inside a sentence, or one before punctuation.
@@ -81,42 +85,33 @@ def _day_first(text: str) -> str:
     return text
 
 
+def _closed_up(text: str) -> str:
+    return _OPTIONAL_MARK.sub("", text)
+
+
 def _normalized(text: str) -> list[str]:
     text = _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", text))
-    text = _ZERO_DECIMALS.sub(r"\1", _IDLE_MARK.sub("", text))
+    text = _ZERO_DECIMALS.sub(r"\1", _JOINING_MARK.sub("", text))
     return _with_digits(words(text.replace("&", " and ").replace("%", " percent")))
-
-
-def _has_run(said: Sequence[str], alias: Sequence[str]) -> bool:
-    """Whether some run of words spells the alias. Only between digits does a gap count."""
-
-    def spelling(run: Sequence[str]) -> str:
-        return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(run))
-
-    wanted = spelling(alias)
-    for start in range(len(said)) if wanted in spelling(said) else ():
-        end = start + 1
-        while end <= len(said) and wanted.startswith(so_far := spelling(said[start:end])):
-            if so_far == wanted:
-                return True
-            end += 1
-    return False
 
 
 def alias_match(response: str, answers: Sequence[str]) -> bool:
     """Whether the response has an accepted answer in it, as whole words.
 
-    Case, accents, punctuation, spaces, articles and the order of a date's parts do not count.
+    Case, accents, punctuation, articles and the order of a date's parts do not count.
     """
 
     def is_said(said: list[str], alias: list[str]) -> bool:
         if alias == ["a"]:
             return bool(_LETTER_A.search(response))
+        if alias[0] in _CURRENCIES and said == alias[1:]:
+            return bool(said)
         # A last "A" is a name, as in "vitamin A".
         dropped = set() if alias[-1] in _ARTICLES else _ARTICLES
-        return _has_run(*([w for w in side if w not in dropped] for side in (said, alias)))
+        part, text = (" ".join(w for w in side if w not in dropped) for side in (alias, said))
+        return f" {part} " in f" {text} "
 
-    for respell in (str, _day_first):
+    for respell in (str, _closed_up, _day_first):
         said, *aliases = (_normalized(respell(text.lower())) for text in (response, *answers))
         if any(is_said(said, alias) for alias in aliases if alias):
             return True

@@ -183,10 +183,10 @@ class Checkpoint:
     def discard_rows(self) -> None:
         self._execute("DELETE FROM rows")
 
-    def allow_changes(self) -> None:
+    def allow_changes(self, allowed: bool = True) -> None:
         """Let the next run have other rows, scorers, postprocessor or address, or more samples.
 
         It keeps the evidence of each prompt that it still has. Other changes stay refused.
         """
         with self:
-            self.write_note("changes allowed", True)
+            self.write_note("changes allowed", allowed)

@@ -188,7 +188,7 @@ class EnsembleUQ(Quantifier):
         ground_truth_answers: Iterable[Any],
         num_responses: int | None = None,
         *,
-        grader: Any = None,
+        grader: Any = "alias",
         budget: float | None = None,
         max_error: float | None = None,
         delta: float = 0.05,
