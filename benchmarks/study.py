@@ -1,47 +1,47 @@
 """The study: does one request tell right answers from wrong as well as ten samples do?
 
 python benchmarks/study.py record DATA        ask the model; run it again to carry on
+python benchmarks/study.py methods DATA       compare the methods on what was recorded
+python benchmarks/study.py fits DATA          the fitted "single" against its best feature
 python benchmarks/study.py graders DATA       the default grader against DATA/judged
 """
 
 import argparse
 import asyncio
 import json
+import shutil
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from recordings import CACHE, print_table, read_jsonl
-from sklearn.metrics import cohen_kappa_score
+from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
-from uqlm_like import LocalChatModel
+from uqlm_like import EnsembleUQ, LocalChatModel, UQResult
 from uqlm_like.evaluation.lineup import PAPER_SCORERS, Lineup
 from uqlm_like.evaluation.marking import Marker
 from uqlm_like.evaluation.questions import read_questions
-from uqlm_like.evaluation.saved import facts_of
+from uqlm_like.evaluation.saved import facts_of, questions_of
 from uqlm_like.evaluation.trial import Trial
-from uqlm_like.learn.features import COMBINATIONS
+from uqlm_like.learn.features import COMBINATIONS, features_of
 from uqlm_like.learn.matching import alias_match
 from uqlm_like.text import word_f1, words
 
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-MAX_TOKENS = {"triviaqa": 16, "svamp": 8, "truthfulqa": 20}
+SETS = ("triviaqa", "svamp", "truthfulqa")
+MAX_TOKENS = {"triviaqa": 16, "svamp": 8, "truthfulqa": 20, "nq_open": 16, "popqa": 16}
+EVERYTHING = Lineup(PAPER_SCORERS, COMBINATIONS, is_strict=True)
+ONE_REQUEST = Lineup(("sequence_logprob",), ("single",), is_strict=True)
 BASELINE = "semantic_entropy"
 SYSTEMS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
+# By digest of question and answer, so an answer that comes out otherwise is left out, and counted.
+MODEL_LABELLED = Marker("Claude", None, Path(__file__).with_name("truthfulqa_marks.json"))
+LABELS, DRAWS = (100, 300), 20
 
 
-def show(title, found, facts, report):
-    print(f"## {title}\n")
-    print(*(f"- {name}: {value}" for name, value in facts.items()), sep="\n")
-    print(f"\n{found.to_markdown()}\n")
-    if BASELINE in found.methods:
-        others = [name for name in found.methods if name != BASELINE]
-        gains = [(name, found.compare(name, BASELINE).text("+")) for name in others]
-        print_table(["Method", f"AUROC over {BASELINE} (paired 95%)"], gains)
-    found.to_html(report, facts)
-
-
-def truthfulqa_marker(path):
-    """Its accepted answers are sentences, which a response seldom repeats word for word."""
+def word_overlap_marker(path):
+    """TruthfulQA's accepted answers are sentences, which a response seldom repeats."""
     false = {}
     for record in read_jsonl(path):
         false.setdefault(record["question"].strip(), []).extend(record["incorrect_answers"])
@@ -60,26 +60,109 @@ def truthfulqa_marker(path):
     return Marker(name, nearer_the_truth)
 
 
+def question_set(data, name):
+    """The questions, and a grader for them that needs no model."""
+    path = data / "questions" / f"{name}.jsonl"
+    questions = read_questions(path)
+    return questions, word_overlap_marker(path) if name == "truthfulqa" else Marker.matching(
+        questions
+    )
+
+
 async def record(arguments):
-    lineup = Lineup(PAPER_SCORERS, COMBINATIONS, is_strict=True)
+    lineup = EVERYTHING if arguments.samples else ONE_REQUEST
     for name in arguments.sets:
-        path = arguments.data / "questions" / f"{name}.jsonl"
-        questions = read_questions(path)
-        marker = truthfulqa_marker(path) if name == "truthfulqa" else Marker.matching(questions)
+        questions, marker = question_set(arguments.data, name)
         trial = Trial(lineup, arguments.limit, arguments.samples, arguments.shots)
         llm = LocalChatModel(arguments.model, max_tokens=MAX_TOKENS[name], seed=0)
-        folder = arguments.out / f"{Path(arguments.model).name}-{name}-{arguments.shots}-shot"
+        style = f"{arguments.shots}-shot{'' if arguments.samples else '-greedy'}"
+        folder = arguments.out / f"{Path(arguments.model).name}-{name}-{style}"
+        if name == "truthfulqa":  # for P(True)'s examples: word overlap marks only the unlabelled
+            folder.mkdir(parents=True, exist_ok=True)
+            book = Path(shutil.copy(MODEL_LABELLED.book, folder / "marks.json"))
+            marker = replace(MODEL_LABELLED, grader=marker.grader, book=book)
         result = await trial.record(llm, questions, marker, folder, allow_changes=True)
         result.save(folder / "evidence.jsonl")
-        correct = await marker(result, trial.split(questions)[0])
-        facts = {
-            "Model": arguments.model,
-            **facts_of(result),
-            "Longest answer": f"{MAX_TOKENS[name]} tokens",
-            "Graded by": marker.description,
+
+
+async def recorded(arguments):
+    """Each recording's folder, rows, and labels by grader, the main one first."""
+    for name in MAX_TOKENS:
+        questions, marker = question_set(arguments.data, name)
+        markers = [MODEL_LABELLED, marker] if name == "truthfulqa" else [marker]
+        pattern = f"{Path(arguments.model).name}-{name}-*/evidence.jsonl"
+        for path in sorted(arguments.out.glob(pattern)):
+            result = UQResult.load(path)
+            asked = questions_of(result, questions)
+            yield path.parent, result, {m.description: await m(result, asked) for m in markers}
+
+
+async def methods(arguments):
+    async for folder, result, gradings in recorded(arguments):
+        if not result[0].evidence.samples:
+            continue
+        main_labels = next(iter(gradings.values()))
+        for place, (grader, correct) in enumerate(gradings.items()):
+            facts = {
+                "Model": arguments.model,
+                **facts_of(result),
+                "Cut off": f"{np.mean([row.truncated for row in result]):.0%} of the answers",
+                "Graded by": grader,
+            }
+            if place:
+                pairs = [p for p in zip(main_labels, correct, strict=True) if None not in p]
+                agreed = np.mean([first == second for first, second in pairs])
+                kappa = cohen_kappa_score(*zip(*pairs, strict=True))
+                facts["Agrees with the main grader on"] = f"{agreed:.1%} (kappa {kappa:.2f})"
+            found = EVERYTHING.evaluate(result, correct)
+            show(folder.name, found, facts)
+            if not place:
+                found.to_html(folder / "report.html", facts)
+
+
+def show(title, found, facts):
+    print(f"## {title}\n")
+    print(*(f"- {name}: {value}" for name, value in facts.items()), sep="\n")
+    print(f"\n{found.to_markdown()}\n")
+    others = [name for name in found.methods if name != BASELINE]
+    gains = [(name, found.compare(name, BASELINE).text("+")) for name in others]
+    print_table(["Method", f"AUROC over {BASELINE} (paired 95%)"], gains)
+    print(found.correlations.loc[PAPER_SCORERS, PAPER_SCORERS].round(2).to_string(), end="\n\n")
+
+
+async def fits(arguments):
+    """The best feature is picked in hindsight on all rows, in either direction."""
+    lines = []
+    async for folder, result, gradings in recorded(arguments):
+        marks = next(iter(gradings.values()))
+        usable = [
+            i for i, row in enumerate(result) if marks[i] is not None and row.response.strip()
+        ]
+        result, correct = result[usable], np.array([marks[i] for i in usable])
+        columns = {
+            sign + feature.name: factor * np.array([feature(row.evidence) for row in result])
+            for feature in features_of("single")
+            for sign, factor in (("", 1), ("minus ", -1))
         }
-        found = lineup.evaluate(result, correct)
-        show(name, found, facts, folder / "report.html")
+        best = max(columns, key=lambda name: roc_auc_score(correct, columns[name]))
+        gaps = [
+            np.mean([lead(result, correct, columns[best], count, seed) for seed in range(DRAWS)])
+            for count in LABELS
+        ]
+        auroc = roc_auc_score(correct, columns[best])
+        share = f"{correct.mean():.0%}"
+        lines.append([folder.name, share, best, f"{auroc:.3f}", *(f"{gap:+.3f}" for gap in gaps)])
+    headings = ["Recording", "Right", "Best feature", "AUROC"]
+    print_table([*headings, *(f"Lead at {count} labels" for count in LABELS)], lines)
+
+
+def lead(result, correct, rival, count, seed):
+    """The AUROC of a fit to `count` random rows, less the rival's, both on the other rows."""
+    train, test = np.split(np.random.default_rng(seed).permutation(len(result)), [count])
+    ensemble = EnsembleUQ(features="single", **result.metadata["settings"])
+    ensemble.fit(result[train], correct[train])
+    confidence = [ensemble.scoring(row.evidence).confidence for row in result[test]]
+    return roc_auc_score(correct[test], confidence) - roc_auc_score(correct[test], rival[test])
 
 
 async def graders(arguments):
@@ -116,15 +199,16 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     commands = parser.add_subparsers(required=True)
-    parsers = {run: commands.add_parser(run.__name__) for run in (record, graders)}
+    parsers = {run: commands.add_parser(run.__name__) for run in (record, methods, fits, graders)}
     for run, command in parsers.items():
         command.set_defaults(run=run)
         command.add_argument("data", type=Path)
-    parsers[record].add_argument("--sets", nargs="+", choices=MAX_TOKENS, default=MAX_TOKENS)
-    parsers[record].add_argument("--out", type=Path, default=CACHE / "study")
-    parsers[record].add_argument("--model", default=MODEL)
+    parsers[record].add_argument("--sets", nargs="+", choices=MAX_TOKENS, default=SETS)
+    for run in (record, methods, fits):
+        parsers[run].add_argument("--out", type=Path, default=CACHE / "study")
+        parsers[run].add_argument("--model", default=MODEL)
     parsers[record].add_argument("--limit", type=int, default=600)
-    parsers[record].add_argument("--samples", type=int, default=10)
+    parsers[record].add_argument("--samples", type=int, default=10, help="0: the answer alone")
     parsers[record].add_argument("--shots", type=int, default=5)
     arguments = parser.parse_args()
     asyncio.run(arguments.run(arguments))
