@@ -149,16 +149,15 @@ def checkpoints(arguments):
     is_right = np.array([mark for _, answer, _ in cases for _, mark in answer])
     lines = []
     for name in (NLI, *SMALLER_NLI):
-        line, nli = [name], StoredNLI(name)
+        aurocs, nli = [], StoredNLI(name)
         for recording in RECORDINGS[:2]:
             evidence, correct = read_recording(arguments.data, recording, arguments.limit)
-            line.append(
-                auroc(correct, BlackBoxUQ(nli=nli).rescore_sync(evidence).to_df().confidence)
-            )
+            table = BlackBoxUQ(nli=nli).rescore_sync(evidence).to_df()
+            aurocs.append(auroc(correct, table.confidence))
         claims = LongTextUQ(nli=nli).score_sync(**planted.as_rows(cases)).claims_df()
         passed = claims.confidence >= 0.5
         counts = [(passed & ~is_right).sum(), (~passed & is_right).sum()]
-        aurocs = [*line[1:], auroc(is_right, claims.confidence)]
+        aurocs.append(auroc(is_right, claims.confidence))
         lines.append([name, *(f"{value:.3f}" for value in aurocs), *counts])
     headings = [*RECORDINGS[:2], "planted facts", "wrong passed", "right doubted"]
     print_table(["checkpoint", *headings], lines)

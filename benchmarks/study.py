@@ -40,13 +40,13 @@ MODEL_LABELLED = Marker("Claude", None, Path(__file__).with_name("truthfulqa_mar
 LABELS, DRAWS = (100, 300), 20
 
 
-def word_overlap_marker(path):
+def word_overlap_marker(path, questions):
     """TruthfulQA's accepted answers are sentences, which a response seldom repeats."""
     false = {}
     for record in read_jsonl(path):
         false.setdefault(record["question"].strip(), []).extend(record["incorrect_answers"])
     false_for = {}
-    for question in read_questions(path):
+    for question in questions:
         false_for.setdefault(question.answers, []).extend(false[question.text])
 
     def nearer_the_truth(response, accepted):
@@ -64,9 +64,9 @@ def question_set(data, name):
     """The questions, and a grader for them that needs no model."""
     path = data / "questions" / f"{name}.jsonl"
     questions = read_questions(path)
-    return questions, word_overlap_marker(path) if name == "truthfulqa" else Marker.matching(
-        questions
-    )
+    if name == "truthfulqa":
+        return questions, word_overlap_marker(path, questions)
+    return questions, Marker.matching(questions)
 
 
 async def record(arguments):

@@ -99,8 +99,9 @@ def read_questions(
 
 def _separated(cells: list[Any], column: str, on_note: Callable[[str], object]) -> list[Any]:
     """Under a plural heading, "a; b" and "(2, 3)" list two answers. Under another, maybe one."""
-    texts = [c for c in cells if isinstance(c, str) and read_list(c, or_single=True) == [c]]
-    is_usual = sum(bool(_SEPARATOR.search(text)) for text in texts) > _RARE_SHARE * len(cells)
+    marked = (cell for cell in cells if isinstance(cell, str) and _SEPARATOR.search(cell))
+    texts = [cell for cell in marked if read_list(cell, or_single=True) == [cell]]
+    is_usual = len(texts) > _RARE_SHARE * len(cells)
     separator = _SEPARATOR if is_usual else _PLAIN_SEPARATOR
     parts = {text: separator.split(text) for text in texts if separator.search(text)}
     example, as_list = f"{next(iter(parts), '')!r:.60}", 'write it as a list such as ["a; b"]'

@@ -114,7 +114,7 @@ def _has_rows(path: Path) -> bool:
 def _examples_in_use(folder: Path, run: Run, messages: Sequence[Any]) -> Sequence[Row]:
     """The examples that the kept answers were judged after. Others would spoil those verdicts."""
     path = folder / EXAMPLES_CHECKPOINT
-    if _has_rows(path):
+    if path.exists():
         with contextlib.suppress(CheckpointMismatch), Checkpoint(path) as checkpoint:
             kept = [evidence for evidence, _ in restored(checkpoint, run, messages)]
             if all(evidence.answer for evidence in kept):

@@ -1,5 +1,6 @@
 """Graders that compare strings, and so make no request."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -111,8 +112,10 @@ def alias_match(response: str, answers: Sequence[str]) -> bool:
         part, text = (" ".join(w for w in side if w not in dropped) for side in (alias, said))
         return f" {part} " in f" {text} "
 
+    normalized = functools.cache(_normalized)  # most texts are the same in every spelling
     for respell in (str, _closed_up, _day_first):
-        said, *aliases = (_normalized(respell(text.lower())) for text in (response, *answers))
+        said = normalized(respell(response.lower()))
+        aliases = (normalized(respell(answer.lower())) for answer in answers)
         if any(is_said(said, alias) for alias in aliases if alias):
             return True
     return False
