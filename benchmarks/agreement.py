@@ -34,8 +34,8 @@ from recordings import StoredNLI, read_recording
 from versus_uqlm import save_in_uqlms_label_order
 
 from uqlm_like import BlackBoxUQ, LLMPanel, LongTextUQ, WhiteBoxUQ
-from uqlm_like.collect.passages import sentences
 from uqlm_like.evidence import DIFFERENT
+from uqlm_like.parts.sentences import sentences
 from uqlm_like.text import bare_number
 
 TOLERANCE = 1e-4

@@ -15,8 +15,8 @@ from uqlm_like import (
     UQResult,
     certify_threshold,
 )
-from uqlm_like.collect.sentences import sentences, statement
 from uqlm_like.evidence import Relation
+from uqlm_like.parts.sentences import sentences, statement
 
 BORN, MOVED, WON = "Ada was born in 1950.", "Ada moved to Oslo.", "Ada won two medals."
 ANSWER = f"{BORN} {MOVED} {WON}"

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Set
 from typing import NamedTuple
 
-from uqlm_like.collect.sentences import is_code, sentences, statement
+from uqlm_like.parts.sentences import is_code, sentences, statement
 from uqlm_like.text import look_alike_key, words
 
 LONGEST_READ_WHOLE = 300

@@ -1,0 +1,1 @@
+"""Finding the parts of an answer or a source: pure functions of text."""
