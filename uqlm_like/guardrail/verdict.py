@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.exceptions import ModelError
 from langchain_core.messages import BaseMessage
 
-from uqlm_like.errors import RequestFailed, UQError
+from uqlm_like.errors import RequestFailed
 from uqlm_like.evidence import LOGPROB_NEEDS, Need
 from uqlm_like.guardrail.callbacks import InnerCalls
 from uqlm_like.guardrail.policy import Policy, cutoff
+from uqlm_like.guardrail.rejection import LowConfidenceError
 from uqlm_like.llm.prompts import open_evidence
 from uqlm_like.llm.wrappers import Route
 from uqlm_like.quantifiers.base import ChatModel, Quantifier
@@ -25,20 +25,6 @@ _log = logging.getLogger("uqlm_like.guardrail")
 # So may a judge's reply that could not be read.
 _EXCEPTION_TEXT = re.compile(r"\b([A-Z]\w*|verdict): .*")
 _BULKY = ("logprobs", "hidden_state")
-
-
-class LowConfidenceError(UQError, ModelError):
-    """An answer was rejected. It is in `row`, and never in this error's text.
-
-    Being a `ModelError` keeps LangChain's retry middleware from asking until one slips through.
-    """
-
-    def __init__(self, reason: str, row: Row, threshold: float | None) -> None:
-        super().__init__(reason)
-        self.row, self.threshold = row, threshold
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (str(self), self.row, self.threshold)
 
 
 @dataclass(frozen=True)
