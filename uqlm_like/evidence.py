@@ -92,7 +92,12 @@ class Generation(Record):
     tokens: Tokens | None = None
     hidden_state: tuple[float, ...] | None = None
     truncated: bool = False
+    """Whether the reply ran into the token limit, before its answer or after it."""
     refused: bool = False
+    why_unfinished: str | None = None
+    """Set if the reply was aborted, or cut off before its answer. It then counts as blank."""
+    logprob_fault: str | None = None
+    """Why the logprobs that came with the reply, or only their alternatives, were left out."""
 
     @property
     def compared_text(self) -> str:
@@ -101,7 +106,7 @@ class Generation(Record):
     @property
     def is_blank(self) -> bool:
         """Whether there is no answer here to agree with."""
-        return self.refused or not self.compared_text.strip()
+        return self.refused or bool(self.why_unfinished) or not self.compared_text.strip()
 
     @property
     def identity(self) -> str:
@@ -300,6 +305,11 @@ class Evidence(Record):
         for base in _BUILT_ON.get(need, ()):
             if not self.has(base):
                 return self.why_missing(base)
+        if need in LOGPROB_NEEDS:
+            replies = self.samples if need is Need.SAMPLE_LOGPROBS else (self.answer,)
+            for reply in replies:
+                if reply and reply.logprob_fault:
+                    return reply.logprob_fault
         return self.failures.get(need, f"there are no {need.replace('_', ' ')} for this row")
 
     @property
@@ -309,6 +319,8 @@ class Evidence(Record):
             raise Unscorable(self.failures.get("answer", "there is no answer"))
         if self.answer.refused:
             raise Unscorable("the provider refused to answer")
+        if self.answer.why_unfinished:
+            raise Unscorable(self.answer.why_unfinished)
         if self.answer.is_blank:
             cause = " (it was cut off by the token limit)" if self.answer.truncated else ""
             after = " after postprocessing" if self.answer.text.strip() else ""
