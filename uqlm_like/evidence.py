@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from uqlm_like.errors import Unscorable
-from uqlm_like.text import look_alike_key
+from uqlm_like.text import answer_key
 
 T = TypeVar("T")
 
@@ -113,9 +113,7 @@ class Generation(Record):
         """Equal for answers that are the same without asking a model. Blank answers give ""."""
         if self.is_blank:
             return ""
-        text = self.compared_text
-        # In code, case and spacing are the meaning.
-        return text.strip() if self.structured or "```" in text else look_alike_key(text)
+        return self.compared_text.strip() if self.structured else answer_key(self.compared_text)
 
 
 class Relation(Record):

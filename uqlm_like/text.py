@@ -2,14 +2,29 @@
 
 import hashlib
 import re
+import textwrap
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
-# In "5 mW" and "5 MW", or "8 Mb" and "8 MB", case is the meaning.
-_UNIT = re.compile(r"((?<=\d) ?(?:[mM](?:Wh?|V|A|J|Hz|Pa|g|m)?|[KMGT]i?[bB](?:ps)?)\b)")
-_MAYBE_A_UNIT = re.compile(r"[mMKGT](?:(?<=\d.)|(?<=\d .))")
+# The pieces of text in which letter case is the meaning.
+_CASED = re.compile(
+    r"""(
+        (?<=\d)\ ?(?:[mM](?:Wh?|V|A|J|Hz|Pa|g|m)?|[KMGT]i?[bB](?:ps)?)\b  # 5 mW and 5 MW
+      | ^(?:[mM](?:Wh?|V|J|Hz|Pa)|[KMGT]i?[bB](?:ps)?)$                   # such a unit alone
+      | \b(?:C[OSUFN]|H[FOS]|S[INBC]|P[BOU]|N[IBP]|BI)(?=\d|\b)            # CO is not Co
+      | (?<![^\s`"'])[-%\\][A-Za-z]{1,3}\b                                # ls -r, %m and \d
+      | ^[a-z]{2,}(?:[A-Z][a-z]+)+(?:\(\))?$                              # userName
+    )""",
+    re.VERBOSE,
+)
+# A line that ends as a statement or block does in code, with an indented line after it.
+_INDENTED_CODE = re.compile(
+    r"(?:[:{(\[]|\b(?:do|then))[ \t]*\r?\n[ \t]+(?![-*+\u2022] |\d+[.)] )\S"
+)
+_INDENTED_YAML = re.compile(r"^[ \t]*[a-z_][\w-]*:[ \t]*\r?\n[ \t]+- ", re.MULTILINE)
+_PROSE_LINE = re.compile(r"^[A-Z][a-z']*,?(?: [\w',]+){2}", re.MULTILINE)
 _NUMBER = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?")
 _UNSPACED_SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _PUNCTUATION = r"""\s.,;:!?"'`()\[\]{}*_\-""" + "\u2010-\u2015\u2018-\u201f\u2026\u3001\u3002\uff0c"
@@ -20,15 +35,34 @@ _WORD = re.compile(
 
 
 def look_alike_key(text: str) -> str:
-    """Equal for texts that differ only in case, spacing or a final full stop."""
+    """Equal for texts that differ only in case, spacing or a final full stop.
+
+    Case is kept where it is the meaning: in units, chemical formulas, flags and identifiers.
+    """
     text = " ".join(unicodedata.normalize("NFC", text).split())
     if len(text) > 1 and text[-1] in ".\u3002" and text[-2] != ".":
         text = text[:-1].rstrip()
-    if not _MAYBE_A_UNIT.search(text):
-        return text.lower()
-    pieces = _UNIT.split(text)
+    if text.islower():
+        return text
+    pieces = _CASED.split(text)
     pieces[::2] = [piece.lower() for piece in pieces[::2]]
     return "".join(pieces)
+
+
+def is_unfenced_code(text: str) -> bool:
+    """Whether a text without a code fence is code whose indentation carries meaning."""
+    is_indented = _INDENTED_CODE.search(text) or _INDENTED_YAML.search(text)
+    return bool(is_indented) and not _PROSE_LINE.search(text)
+
+
+def answer_key(text: str) -> str:
+    """Equal for answers that are the same without asking a model.
+
+    In code, case and indentation are the meaning, so only trailing spaces are ignored.
+    """
+    if "```" in text or is_unfenced_code(text):
+        return "\n".join(line.rstrip() for line in textwrap.dedent(text).strip().splitlines())
+    return look_alike_key(text)
 
 
 def words(text: str) -> list[str]:
