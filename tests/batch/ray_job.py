@@ -43,6 +43,9 @@ def main(url, output):
         assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
         dataset = ray.data.from_arrow(TABLE)
         scored = score_dataset(dataset, lambda: quantifier(url), workers=2, batch_size=5)
+        assert not dataset.context.execution_options.preserve_order
+        assert not ray.data.DataContext.get_current().execution_options.preserve_order
+        assert scored.context.execution_options.preserve_order
         for _ in range(2):
             table = pa.concat_tables(ray.get(scored.to_arrow_refs()))
         pq.write_table(table, output)

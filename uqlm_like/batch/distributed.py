@@ -146,5 +146,10 @@ def score_dataset(
         compute=ActorPoolStrategy(size=workers),
         **resources,
     )
-    scored.context.execution_options.preserve_order = True
-    return scored.materialize()
+    # Ray shares this context with the caller's dataset. The result gets a copy of it.
+    execution = scored.context.execution_options
+    was_ordered, execution.preserve_order = execution.preserve_order, True
+    try:
+        return scored.materialize()
+    finally:
+        execution.preserve_order = was_ordered

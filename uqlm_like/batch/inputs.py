@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from typing import Any
 
 from uqlm_like.batch.layout import Layout
-from uqlm_like.batch.readers import Table
+from uqlm_like.batch.readers import TableFile
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Evidence, Need
 
@@ -13,7 +13,7 @@ from uqlm_like.evidence import Evidence, Need
 class Input:
     """Iterating gives what a run takes, an item a row."""
 
-    def __init__(self, table: Table, layout: Layout) -> None:
+    def __init__(self, table: TableFile, layout: Layout) -> None:
         if not len(table):
             raise InputError(f"{table.path} has no rows.")
         self.table, self.layout = table, layout

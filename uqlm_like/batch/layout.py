@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from uqlm_like.batch.cells import as_text, is_blank, read_list
-from uqlm_like.batch.readers import PROMPT_COLUMNS, Table
+from uqlm_like.batch.readers import PROMPT_COLUMNS, TableFile
 from uqlm_like.batch.source import name_key, unused_name
 from uqlm_like.errors import InputError
 from uqlm_like.llm.prompts import open_evidence
@@ -48,7 +48,7 @@ class Layout:
     """Whether a row is of no use without its prompt."""
 
     @classmethod
-    def of(cls, table: Table, choices: Choices, *, has_model: bool) -> "Layout":
+    def of(cls, table: TableFile, choices: Choices, *, has_model: bool) -> "Layout":
         def column(chosen: str | None, usual: Sequence[str], option: str) -> str | None:
             return table.find(*usual) if chosen is None else table.require(chosen, option=option)
 

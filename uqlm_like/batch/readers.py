@@ -12,7 +12,7 @@ from uqlm_like.batch.source import Reading, Source, matching_column
 from uqlm_like.errors import InputError, describe
 from uqlm_like.storage import PathLike
 
-__all__ = ["PROMPT_COLUMNS", "Table", "read_list", "read_table"]
+__all__ = ["PROMPT_COLUMNS", "TableFile", "read_list", "read_table"]
 
 PROMPT_COLUMNS = ("prompt", "question", "prompts", "questions")
 _READERS: dict[str, Callable[[Reading], Source]] = {
@@ -27,7 +27,7 @@ _READERS: dict[str, Callable[[Reading], Source]] = {
 }
 
 
-class Table:
+class TableFile:
     """The rows of a file that was found sound. Each loop over it reads the file again.
 
     A row is a dictionary with every column. Text stays text, and a cell that is absent is None.
@@ -88,7 +88,7 @@ def read_table(
     *,
     sheet: str | None = None,
     encoding: str | None = None,
-) -> Table:
+) -> TableFile:
     """Open a file by its extension and check all of it, so that a fault shows before any work.
 
     Args:
@@ -114,7 +114,7 @@ def read_table(
         source = reader(reading)
     except _UNREADABLE as error:
         raise _unreadable(reading, error) from error
-    return Table(reading, source)
+    return TableFile(reading, source)
 
 
 # What the parsers raise on a damaged file. XML's errors are SyntaxErrors.

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from uqlm_like.cli import options
+from uqlm_like.cli.models import chat_model
 from uqlm_like.quantifiers.ensemble import EnsembleUQ
 from uqlm_like.row import Row
 from uqlm_like.settings import DEFAULT_NLI_MODEL
@@ -19,6 +20,7 @@ def ask(
     question: Annotated[str, typer.Argument(help="What to ask.")],
     model: Annotated[str, typer.Option(help=options.MODEL_HELP)] = options.EMBEDDED_MODEL,
     base_url: options.BaseUrl = None,
+    model_option: options.ModelOptions = None,
     samples: options.Samples = 10,
     scorers: options.Scorers = None,
     system_prompt: options.SystemPrompt = _BRIEFLY,
@@ -28,7 +30,7 @@ def ask(
 ) -> None:
     """Show a model's answer, its confidence, and the meanings that compete with it."""
     uq = EnsembleUQ(
-        options.chat_model(model, base_url, max_tokens, seed),
+        chat_model(model, base_url, max_tokens, seed, model_option),
         options.scorer_names(scorers),
         system_prompt=system_prompt,
         nli_model_name=nli_model,

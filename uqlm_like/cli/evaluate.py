@@ -13,6 +13,7 @@ import typer
 
 from uqlm_like.batch.writers import Output, writer_for
 from uqlm_like.cli import options
+from uqlm_like.cli.models import chat_model
 from uqlm_like.cli.options import in_panel
 from uqlm_like.concurrency import run_sync
 from uqlm_like.errors import InputError, unknown_name
@@ -30,8 +31,8 @@ if TYPE_CHECKING:
 _REPORT, _TABLE, _EVIDENCE, _MARKS = "report.html", "table.csv", "evidence.jsonl", "marks.json"
 _GRADED = "graded.csv"
 _FOR_A_NEW_RUN = (
-    "model base_url limit samples shots p_true_examples system_prompt max_tokens nli_model "
-    "nli_judge device max_concurrency max_calls_per_min timeout update"
+    "model base_url model_option limit samples shots p_true_examples system_prompt max_tokens "
+    "nli_model nli_judge device max_concurrency max_calls_per_min timeout update"
 )
 _SOURCE_HELP = (
     "A file of questions and answers, or triviaqa, nq_open, popqa, svamp, gsm8k or truthfulqa."
@@ -48,6 +49,7 @@ def evaluate(
     ] = None,
     model: Annotated[str, typer.Option(help=options.MODEL_HELP)] = options.EMBEDDED_MODEL,
     base_url: options.BaseUrl = None,
+    model_option: options.ModelOptions = None,
     scorers: Annotated[
         Text, typer.Option(help="Scorers, and combinations such as single+multi, with commas.")
     ] = None,
@@ -74,17 +76,20 @@ def evaluate(
     judge: Annotated[Text, in_panel("Judging", "A model to grade with, as in --model.")] = None,
     nli_judge: Annotated[Text, in_panel("Judging", "A model in place of --nli-model.")] = None,
     judge_base_url: Annotated[Text, in_panel("Judging", "The server of those two.")] = None,
+    judge_option: Annotated[
+        list[str] | None, in_panel("Judging", "As --model-option, for those two.")
+    ] = None,
     max_concurrency: options.MaxConcurrency = None,
     max_calls_per_min: options.MaxCallsPerMin = None,
     timeout: options.Timeout = None,
     evidence: Annotated[
-        Path | None, in_panel("Job", "Saved evidence to score again, with no LLM call.")
+        Path | None, in_panel("Resuming", "Saved evidence to score again, with no LLM call.")
     ] = None,
     update: Annotated[
-        bool, in_panel("Job", "After a change, keep the replies that still apply.", "--update")
+        bool, in_panel("Resuming", "After a change, keep the replies that still apply.", "--update")
     ] = False,
     overwrite: Annotated[
-        bool, in_panel("Job", "Replace a report that is in the way.", "--overwrite")
+        bool, in_panel("Resuming", "Replace a report that is in the way.", "--overwrite")
     ] = False,
 ) -> None:
     """Find which scorer is worth its cost for your model. The same command carries on a run.
@@ -97,9 +102,10 @@ def evaluate(
     from uqlm_like.evaluation.trial import Trial
 
     def judging(spec: Text) -> ChatModel | None:
-        # A judge that is the model under test is found where that is.
+        # A judge that is the model under test is set up as that is.
         address = judge_base_url or (base_url if spec == model else None)
-        return options.chat_model(spec, address) if spec else None
+        settings = judge_option or (model_option if spec == model else None)
+        return chat_model(spec, address, settings=settings) if spec else None
 
     _check_options(context)
     lineup = Lineup.named(options.scorer_names(scorers))
@@ -137,7 +143,7 @@ def evaluate(
             seed=seed or 0,
             options={name: value for name, value in settings.items() if value is not None},
         )
-        llm = options.chat_model(model, base_url, max_tokens, seed)
+        llm = chat_model(model, base_url, max_tokens, seed, model_option)
         asked, result = _record(trial, llm, questions, marker, folder, update=update)
 
     correct = run_sync(marker(result, asked))
@@ -158,6 +164,8 @@ def _check_options(context: typer.Context) -> None:
         raise InputError("Give --grader or --judge, not both.")
     if given["nli_model"] and given["nli_judge"]:
         raise InputError("Give --nli-model or --nli-judge, not both.")
+    if given["judge_option"] and not (given["judge"] or given["nli_judge"]):
+        raise InputError("--judge-option needs --judge or --nli-judge.")
     for name in ("seed", "limit"):
         if (given[name] or 0) < 0:
             raise InputError(f"--{name} is at least 0, not {given[name]}.")

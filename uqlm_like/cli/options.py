@@ -1,13 +1,10 @@
-"""The options that subcommands share, and the objects that they name."""
+"""The options that subcommands share."""
 
-import os
 from typing import Annotated, Any
 
 import typer
 
-from uqlm_like.errors import InputError, describe, missing_extra
-from uqlm_like.local.chat import DEFAULT_MODEL, LocalChatModel
-from uqlm_like.quantifiers.base import ChatModel
+from uqlm_like.local.chat import DEFAULT_MODEL
 
 EMBEDDED_MODEL = f"hf:{DEFAULT_MODEL}"
 MODEL_HELP = "hf:NAME, openai:NAME, or PROVIDER:NAME for another LangChain provider."
@@ -20,6 +17,13 @@ def in_panel(panel: str, text: str, *names: str) -> Any:
 
 BaseUrl = Annotated[
     str | None, typer.Option(help="The server's address, such as http://localhost:8000/v1.")
+]
+ModelOptions = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=VALUE",
+        help="An option of the model's class, such as reasoning_effort=none. May be repeated.",
+    ),
 ]
 Scorers = Annotated[str | None, typer.Option(help="Scorer names, separated by commas.")]
 Samples = Annotated[
@@ -50,45 +54,3 @@ Timeout = Annotated[
 
 def scorer_names(listed: str | None) -> list[str] | None:
     return None if listed is None else [name.strip() for name in listed.split(",") if name.strip()]
-
-
-def chat_model(
-    spec: str, base_url: str | None = None, max_tokens: int | None = None, seed: int | None = None
-) -> ChatModel:
-    """The model that `--model` names."""
-    provider, _, name = spec.partition(":")
-    if not name:
-        raise InputError(f"--model {spec!r} names no provider. Use {MODEL_HELP}")
-    limit = "num_predict" if provider == "ollama" else "max_tokens"
-    given = {"base_url": base_url, limit: max_tokens, "seed": seed}
-    options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
-    if provider == "hf":
-        if base_url:
-            raise InputError(
-                "hf: models run in this process. For a server, use --model openai:NAME."
-            )
-        return LocalChatModel(name, **options)
-    try:
-        return _hosted_model(provider, name, options)
-    except InputError:
-        raise
-    except Exception as error:  # each provider has its own errors for a missing key or package
-        raise InputError(f"Cannot set up {spec!r}. {describe(error)}") from error
-
-
-def _hosted_model(provider: str, name: str, options: dict[str, Any]) -> ChatModel:
-    if provider == "openai":
-        from langchain_openai import ChatOpenAI
-
-        if "base_url" in options:
-            options["api_key"] = os.environ.get("OPENAI_API_KEY") or "not-needed"
-            # Other servers know the older name of this option only.
-            if "max_tokens" in options:
-                options["extra_body"] = {"max_tokens": options.pop("max_tokens")}
-        return ChatOpenAI(model=name, **options)
-    try:
-        from langchain.chat_models import init_chat_model
-    except ImportError:
-        raise missing_extra(f"The provider {provider!r}", "agents") from None
-    model: ChatModel = init_chat_model(name, model_provider=provider, **options)
-    return model

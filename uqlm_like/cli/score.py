@@ -13,6 +13,7 @@ from uqlm_like.batch.layout import Choices, Layout
 from uqlm_like.batch.readers import read_table
 from uqlm_like.batch.writers import writer_for
 from uqlm_like.cli import options
+from uqlm_like.cli.models import chat_model
 from uqlm_like.cli.options import in_panel
 from uqlm_like.errors import InputError
 from uqlm_like.quantifiers.ensemble import EnsembleUQ
@@ -32,6 +33,7 @@ def score(
         str | None, typer.Option(help=f"{options.MODEL_HELP} Given answers need none.")
     ] = None,
     base_url: options.BaseUrl = None,
+    model_option: options.ModelOptions = None,
     scorers: options.Scorers = None,
     ensemble: Annotated[
         Path | None, typer.Option(help="A saved EnsembleUQ, in place of --scorers.")
@@ -61,16 +63,16 @@ def score(
     max_calls_per_min: options.MaxCallsPerMin = None,
     timeout: options.Timeout = None,
     checkpoint: Annotated[
-        Path | None, in_panel("Job", "Keeps what was paid for. By default OUTPUT.checkpoint.")
+        Path | None, in_panel("Resuming", "Keeps what was paid for. By default OUTPUT.checkpoint.")
     ] = None,
     update: Annotated[
-        bool, in_panel("Job", "After a change, keep the replies that still apply.", "--update")
+        bool, in_panel("Resuming", "After a change, keep the replies that still apply.", "--update")
     ] = False,
     overwrite: Annotated[
-        bool, in_panel("Job", "Replace another job's output and checkpoint.", "--overwrite")
+        bool, in_panel("Resuming", "Replace another job's output and checkpoint.", "--overwrite")
     ] = False,
     dry_run: Annotated[
-        bool, in_panel("Job", "Count the requests that are left, and make none.", "--dry-run")
+        bool, typer.Option("--dry-run", help="Count the requests that are left, and make none.")
     ] = False,
 ) -> None:
     """Score every row of a file. After any interruption, the same command carries on.
@@ -84,8 +86,8 @@ def score(
         destination = Destination(output.expanduser(), kept.expanduser(), overwrite, update)
     elif not dry_run:
         raise InputError("Name the output file, such as -o scores.jsonl.")
-    if model is None and (base_url or max_tokens or seed is not None):
-        raise InputError("--base-url, --max-tokens and --seed need --model.")
+    if model is None and (base_url or model_option or max_tokens or seed is not None):
+        raise InputError("--base-url, --model-option, --max-tokens and --seed need --model.")
     settings = {
         "system_prompt": system_prompt,
         "nli_model_name": nli_model,
@@ -94,7 +96,7 @@ def score(
         "max_calls_per_min": max_calls_per_min,
         "timeout": timeout,
     }
-    llm = None if model is None else options.chat_model(model, base_url, max_tokens, seed)
+    llm = None if model is None else chat_model(model, base_url, max_tokens, seed, model_option)
     uq = _quantifier(llm, scorers, ensemble, settings)
 
     choices = Choices(column, response_column, samples_column, new_answers)

@@ -1,0 +1,91 @@
+"""The chat model that `--model` and `--model-option` describe."""
+
+import json
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from uqlm_like.cli.options import MODEL_HELP
+from uqlm_like.errors import InputError, describe, missing_extra, unknown_name
+from uqlm_like.local.chat import LocalChatModel
+from uqlm_like.quantifiers.base import ChatModel
+
+_SET_FOR_EACH_REQUEST = ("temperature", "n", "logprobs", "top_logprobs")
+
+
+def chat_model(
+    spec: str,
+    base_url: str | None = None,
+    max_tokens: int | None = None,
+    seed: int | None = None,
+    settings: Sequence[str] | None = None,
+) -> ChatModel:
+    """The model for a `spec` such as "openai:NAME". Each of `settings` is "NAME=VALUE"."""
+    provider, _, name = spec.partition(":")
+    if not name:
+        raise InputError(f"--model {spec!r} names no provider. Use {MODEL_HELP}")
+    if provider == "hf" and base_url:
+        raise InputError("hf: models run in this process. For a server, use --model openai:NAME.")
+    limit = "num_predict" if provider == "ollama" else "max_tokens"
+    given = {"base_url": base_url, limit: max_tokens, "seed": seed}
+    options = {key: value for key, value in given.items() if value is not None}
+    extra = dict(map(_name_and_value, settings or ()))
+    if twice := sorted(options.keys() & extra.keys()):
+        raise InputError(f"The model option {twice[0]!r} is given twice.")
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "WARNING! .* is not default parameter")  # see below
+            model = _build(provider, name, options | extra)
+    except InputError:
+        raise
+    except Exception as error:  # each provider has its own errors for a missing key or package
+        raise InputError(f"Cannot set up {spec!r}. {describe(error)}") from error
+    _check_names(model, extra)
+    return model
+
+
+def _name_and_value(setting: str) -> tuple[str, Any]:
+    """The value is JSON where it can be, so that 0.9 is a number. Otherwise it is text."""
+    name, equals, value = setting.partition("=")
+    name, value = name.strip().replace("-", "_"), value.strip()
+    if not (name and equals and value):
+        raise InputError("A model option is NAME=VALUE, such as reasoning_effort=none.")
+    if name in _SET_FOR_EACH_REQUEST:
+        raise InputError(f"{name!r} is no model option here: the scorers set it for each request.")
+    try:
+        return name, json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        if value[0] in "{[":
+            raise InputError(f"The value of the model option {name!r} is not JSON.") from None
+        return name, value
+
+
+def _check_names(model: Any, names: Iterable[str]) -> None:
+    """Some model classes ignore an option that they do not know, so a typo would go unseen."""
+    fields = type(model).model_fields
+    known = {*fields, *(field.alias for field in fields.values() if field.alias)}
+    for name in names:
+        if name not in known:
+            raise unknown_name("model option", name, sorted(known))
+
+
+def _build(provider: str, name: str, options: dict[str, Any]) -> ChatModel:
+    if provider == "hf":
+        return LocalChatModel(name, **options)
+    if provider == "openai":
+        from langchain_openai import ChatOpenAI
+
+        if "base_url" in options:
+            options.setdefault("api_key", os.environ.get("OPENAI_API_KEY") or "not-needed")
+            # Other servers know the older name of this option only.
+            if "max_tokens" in options:
+                limit = {"max_tokens": options.pop("max_tokens")}
+                options["extra_body"] = limit | options.get("extra_body", {})
+        return ChatOpenAI(model=name, **options)
+    try:
+        from langchain.chat_models import init_chat_model
+    except ImportError:
+        raise missing_extra(f"The provider {provider!r}", "agents") from None
+    model: ChatModel = init_chat_model(name, model_provider=provider, **options)
+    return model
