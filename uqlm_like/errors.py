@@ -10,6 +10,7 @@ _CREDENTIAL = re.compile(
     r"|(?<=[?&]key=)[^&\s'\"]+|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
 )
 _LONGEST_REASON = 500
+REDACTED = "[redacted]"
 
 
 class UQError(Exception):
@@ -41,12 +42,15 @@ class RequestFailed(Unscorable):
     """One request failed for good."""
 
 
-def describe(error: BaseException, secrets: Iterable[str] = ()) -> str:
-    """One line about `error` that is safe to save: servers echo keys in their messages."""
+def redact_known_formats(text: str) -> str:
+    """`text` without what looks like an API key, a bearer token or a password in an address."""
+    return _CREDENTIAL.sub(REDACTED, text)
+
+
+def describe(error: BaseException) -> str:
+    """One short line about `error`, to be shown or saved."""
     text = str(error) if isinstance(error, UQError) else f"{type(error).__name__}: {error}"
-    for secret in secrets:
-        text = text.replace(secret, "[redacted]")
-    text = " ".join(_CREDENTIAL.sub("[redacted]", text).split()).removesuffix(":")
+    text = " ".join(redact_known_formats(text).split()).removesuffix(":")
     return text if len(text) <= _LONGEST_REASON else text[:_LONGEST_REASON] + "…"
 
 

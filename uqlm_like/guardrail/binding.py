@@ -37,19 +37,6 @@ def demand_in(options: Mapping[str, Any]) -> Demand | None:
     return "tool_call" if choice and mode not in ("auto", "none") else None
 
 
-def check_tools(tools: Sequence[Any]) -> None:
-    """Raise for a tool that would act on the world before its call is judged."""
-    for tool in tools:
-        kind = tool.get("type") if isinstance(tool, Mapping) else None
-        if kind == "mcp_toolset" or (
-            kind == "mcp" and tool.get("require_approval") not in (None, "always")
-        ):
-            raise InputError(
-                "The provider would run this MCP server's tools itself, for every sample. "
-                "Load them as LangChain tools, so that a call is judged before it runs."
-            )
-
-
 def rebind(
     runnable: Model, change: Callable[[Any], Model], replaces: Sequence[str] = _TOOL_OPTIONS
 ) -> Model:

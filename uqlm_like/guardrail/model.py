@@ -37,7 +37,6 @@ from uqlm_like.guardrail import replies
 from uqlm_like.guardrail.binding import (
     Demand,
     Structure,
-    check_tools,
     demand_in,
     has_abstained,
     rebind,
@@ -48,6 +47,7 @@ from uqlm_like.guardrail.policy import Policy
 from uqlm_like.guardrail.verdict import Verdict, judge
 from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.llm.identity import model_name
+from uqlm_like.llm.side_effects import check_request, check_tools
 from uqlm_like.llm.wrappers import Route, check_is_chat_model, routes_of
 from uqlm_like.quantifiers.base import Quantifier
 
@@ -98,6 +98,8 @@ class Guardrail(Policy, BaseChatModel):
         super().__init__(uq=uq, threshold=threshold, **options | {"llm": llm})
         if self._route and isinstance(self._route.model, Guardrail):
             raise InputError("That model is guarded already. A second guard can be its `fallback`.")
+        if self._route:
+            check_request(self._route)
 
     @cached_property
     def _route(self) -> Route | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 
 from uqlm_like.concurrency import together
 from uqlm_like.errors import ModelUnavailableError, RequestFailed, describe
@@ -18,11 +18,13 @@ from uqlm_like.evidence import Generation, Usage
 from uqlm_like.llm.abilities import Abilities, simpler
 from uqlm_like.llm.answers import read_message
 from uqlm_like.llm.faults import Fault, classify
-from uqlm_like.llm.identity import account_key, model_name, reasoning_key, secrets_of
+from uqlm_like.llm.identity import account_key, model_name, reasoning_key
 from uqlm_like.llm.limits import Quota, Slots
 from uqlm_like.llm.providers import Provider, provider_of
+from uqlm_like.llm.redaction import redacted
 from uqlm_like.llm.request import Ask, configure, private_copy, seed_of, send
-from uqlm_like.llm.retries import Attempts, Health
+from uqlm_like.llm.retries import PROBE_PROMPT, Attempts, Health
+from uqlm_like.llm.side_effects import check_messages, check_request
 from uqlm_like.llm.wrappers import Route, routes_of
 from uqlm_like.settings import Limits
 
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _MODELS_REMEMBERED = 64
+_PROBE = Ask(temperature=None, max_tokens=1, purpose="probe")
 # LangGraph keeps calls with this tag out of a graph's message stream.
 _NOT_FOR_STREAMING = "nostream"
 _ANSWER_FORMAT_OPTIONS = {
@@ -100,6 +103,7 @@ class Client:
         return [self._endpoint(route) for route in routes_of(llm, ensure_config(config), options)]
 
     def _endpoint(self, route: Route) -> Endpoint:
+        check_request(route)
         model, provider = route.model, provider_of(route.model, route.options)
         account = account_key(route)
         manner = (account, provider.name, reasoning_key(route))
@@ -201,16 +205,17 @@ class Endpoint:
 
     async def _negotiate(self, messages: list[BaseMessage], ask: Ask, bill: Bill) -> list[Reply]:
         """Make the request, and simplify it while the server refuses something that can go."""
+        check_messages(messages)
         async with self.client.slots:
             attempt = full = self.abilities.fit(ask)
-            blames_n = False
+            blames_n, failed = False, None
             while True:
-                attempts = Attempts(self.route, self.health)
+                attempts = Attempts(self.route, self.health, [m.content for m in messages])
                 try:
                     choices = await attempts.make(partial(self._request, messages, attempt))
                     break
                 except Exception as error:
-                    fault = classify(error)
+                    fault = attempts.classify(error)
                     # Servers word a refusal of `n` in too many ways to look for it.
                     if attempt.n > 1 and self._may_be_about_n(fault, attempt):
                         # One filtered choice can fail a whole request, which says nothing of `n`.
@@ -218,9 +223,10 @@ class Endpoint:
                     elif next_attempt := simpler(full, fault, str(error)):
                         attempt, full, blames_n = next_attempt, next_attempt, False
                     else:
-                        prompt = hash(str([message.content for message in messages]))
-                        dooms = await attempts.dooms_the_run(fault, prompt)
-                        raise self._failure(error, dooms) from error
+                        failed = error
+                        break
+            if failed:
+                raise await self._failure(failed, attempts, bill)
         self.abilities.learn(ask, attempt if blames_n else replace(attempt, n=ask.n))
         return self._read(choices, attempt, bill)
 
@@ -229,11 +235,20 @@ class Endpoint:
             return self.health.successes > 0 and ask.n > self.abilities.choices_seen
         return fault in (Fault.REFUSED, Fault.OTHER)
 
-    def _failure(self, error: Exception, dooms_the_run: bool) -> Exception:
-        reason = describe(error, secrets_of(self.route))
-        if dooms_the_run:
-            return ModelUnavailableError(f"The model {self.name!r} cannot be used. {reason}")
-        return RequestFailed(reason)
+    async def _failure(self, error: Exception, attempts: Attempts, bill: Bill) -> Exception:
+        """What to raise for a request that has failed for good, with `error` as its cause."""
+
+        async def probe() -> None:
+            choices = await self.for_plain_text()._request([HumanMessage(PROBE_PROMPT)], _PROBE)
+            _charge(bill, choices, _PROBE)
+
+        ends_the_run = await attempts.ends_the_run(error, probe)
+        error = redacted(error, self.route)
+        failure: Exception = RequestFailed(describe(error))
+        if ends_the_run:
+            failure = ModelUnavailableError(f"The model {self.name!r} cannot be used. {failure}")
+        failure.__cause__ = error
+        return failure
 
     def _call(self, ask: Ask) -> _Call:
         key = ask if self.is_seeded or not ask.first_sample else replace(ask, first_sample=0)
@@ -269,7 +284,7 @@ class Endpoint:
                 raise TimeoutError(f"no reply within {limit:g} s") from None
             # Where a fallback takes the overflow, slowing down would only hold it up.
             falls_back = isinstance(error, self.route.fall_back_on)
-            if not falls_back and classify(error) is Fault.RATE_LIMITED:
+            if not falls_back and classify(error, sent=messages) is Fault.RATE_LIMITED:
                 self.health.pace.limited(started)
             if not (choices := self.provider.salvage(call.model, error, ask.n)):
                 raise
@@ -277,17 +292,12 @@ class Endpoint:
             self.health.in_flight.remove(clock)
         if not choices:
             raise ConnectionError("the reply held no answer")
-        self.health.succeeded()
+        if ask is not _PROBE:
+            self.health.succeeded()
         return choices
 
     def _read(self, choices: list[BaseMessage], ask: Ask, bill: Bill) -> list[Reply]:
-        # With several choices, each carries the usage of the whole request.
-        used = getattr(choices[0], "usage_metadata", None) or {}
-        bill.usage += Usage(
-            requests=1,
-            input_tokens=used.get("input_tokens") or 0,
-            output_tokens=used.get("output_tokens") or 0,
-        ).charged_to(ask.purpose)
+        _charge(bill, choices, ask)
         greedy = self._call(ask).greedy
         replies = [Reply(_generation(choice, ask), choice, greedy) for choice in choices]
         # A blocked prompt gets one empty reply whatever was asked for, so it shows nothing.
@@ -295,6 +305,16 @@ class Endpoint:
             texts = [reply.generation for reply in answered if not reply.generation.is_tool_call]
             self.abilities.observe(ask, len(choices), texts)
         return replies
+
+
+def _charge(bill: Bill, choices: list[BaseMessage], ask: Ask) -> None:
+    # With several choices, each carries the usage of the whole request.
+    used = getattr(choices[0], "usage_metadata", None) or {}
+    bill.usage += Usage(
+        requests=1,
+        input_tokens=used.get("input_tokens") or 0,
+        output_tokens=used.get("output_tokens") or 0,
+    ).charged_to(ask.purpose)
 
 
 def _generation(message: BaseMessage, ask: Ask) -> Generation:

@@ -11,10 +11,10 @@ from uqlm_like.errors import InputError
 
 
 class Fault(Enum):
-    DOOMED = auto()
-    """No request can succeed: a bad key, an unknown model, no credit."""
-    FORBIDDEN = auto()
-    """A key without rights, or a gateway that blocks this one prompt."""
+    FATAL = auto()
+    """No request can succeed: the key is wrong, or the model is set up wrongly."""
+    DENIED = auto()
+    """The account lacks rights, credit or the model, or else only this prompt is turned away."""
     UNREACHABLE = auto()
     RATE_LIMITED = auto()
     TIMED_OUT = auto()
@@ -25,10 +25,10 @@ class Fault(Enum):
 
 
 _BY_STATUS = {
-    401: Fault.DOOMED,
-    402: Fault.DOOMED,
-    403: Fault.FORBIDDEN,
-    404: Fault.DOOMED,
+    401: Fault.FATAL,
+    402: Fault.DENIED,
+    403: Fault.DENIED,
+    404: Fault.DENIED,
     408: Fault.TIMED_OUT,
     409: Fault.TRANSIENT,
     424: Fault.TRANSIENT,  # Bedrock: the model failed
@@ -37,33 +37,33 @@ _BY_STATUS = {
 }
 # By class name, anywhere in the chain of causes, so that no provider's package is imported.
 _BY_CLASS = {
-    Fault.DOOMED: r"Authentication|ModelNotFound|NoCredentials|NoRegion",
-    Fault.FORBIDDEN: r"PermissionDenied",
+    Fault.FATAL: r"Authentication|NoCredentials|NoRegion",
+    Fault.DENIED: r"PermissionDenied|ModelNotFound",
     Fault.RATE_LIMITED: r"RateLimit|Throttl",
     Fault.UNREACHABLE: r"Connect(Error|Timeout|ionRefused|orError)|EndpointConnection|gaierror",
     Fault.TIMED_OUT: r"Timeout",
     Fault.REFUSED: r"InvalidRequest|ContextOverflow|^TypeError",
     Fault.TRANSIENT: r"Connection|Disconnect|Transport|ModelAPI|Incomplete|JSONDecode|Payload",
 }
-# Faults that some servers report under a status that suggests another.
-_BY_MESSAGE = {
-    Fault.DOOMED: r"insufficient_quota|credit balance is|API_KEY_INVALID|API key not valid"
-    r"|model_not_found|model_decommissioned|model identifier is invalid",
-    # These words also turn up in complaints about one prompt.
-    Fault.FORBIDDEN: r"invalid[ _]model|not a valid model",
-    Fault.REFUSED: r"not allowed to request logprobs|Request too large for"
-    r"|No endpoints found that support",
+# Some servers report a fault under a status that suggests another. These words only save time:
+# they never end a run by themselves, and a fault of the account is found without them too.
+_BY_WORDING = {
+    Fault.DENIED: r"insufficient_quota|credit balance|API.key.(not valid|invalid)"
+    r"|model.(not.found|decommissioned|identifier)|(invalid|not a valid).model",
+    Fault.REFUSED: r"not allowed to request logprobs|Request too large for",
     Fault.RATE_LIMITED: r"ThrottlingException",
 }
-_GARBLED_REPLY = re.compile(r"null value for 'choices'|missing 'choices'|Unexpected response type")
+_GARBLED_REPLY = r"null value for 'choices'|missing 'choices'|Unexpected response type"
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    for _ in range(8):
-        if error is None:
-            return
-        yield error
-        error = error.__cause__ or error.__context__
+def causes(error: BaseException) -> Iterator[BaseException]:
+    """`error`, and then every error that led to it."""
+    found = [error]
+    for link in found:
+        yield link
+        for earlier in (link.__cause__, link.__context__, *getattr(link, "exceptions", ())):
+            if isinstance(earlier, BaseException) and not any(earlier is seen for seen in found):
+                found.append(earlier)
 
 
 def _response_part(error: BaseException, attribute: str, botocore_key: str) -> Any:
@@ -74,7 +74,7 @@ def _response_part(error: BaseException, attribute: str, botocore_key: str) -> A
 
 
 def _status(error: BaseException) -> int | None:
-    for cause in _causes(error):
+    for cause in causes(error):
         own = [getattr(cause, name, None) for name in ("status_code", "status", "code")]
         # A gateway that has sent its 200 already puts the status in the body.
         own += [part.get("code") for part in cause.args if isinstance(part, Mapping)]
@@ -84,17 +84,23 @@ def _status(error: BaseException) -> int | None:
     return None
 
 
-def classify(error: BaseException) -> Fault:
+def classify(error: BaseException, sent: object = "") -> Fault:
+    """The kind of fault. Words that were `sent` in the request do not count: servers quote them."""
     if isinstance(error, InputError):
-        return Fault.DOOMED
+        return Fault.FATAL
+
+    def server_says(wording: str) -> bool:
+        said = {match[0].lower() for match in re.finditer(wording, str(error), re.IGNORECASE)}
+        return any(words not in str(sent).lower() for words in said)
+
     if status := _status(error):
-        for fault, wording in _BY_MESSAGE.items():
-            if re.search(wording, str(error), re.IGNORECASE):
-                return fault
-        return _BY_STATUS.get(status, Fault.TRANSIENT if status >= 500 else Fault.REFUSED)
-    if _GARBLED_REPLY.search(str(error)):
+        fault = _BY_STATUS.get(status, Fault.TRANSIENT if status >= 500 else Fault.REFUSED)
+        if fault is Fault.FATAL:
+            return fault
+        return next((kind for kind, words in _BY_WORDING.items() if server_says(words)), fault)
+    if server_says(_GARBLED_REPLY):
         return Fault.TRANSIENT
-    names = [kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__]
+    names = [kind.__name__ for cause in causes(error) for kind in type(cause).__mro__]
     for fault, pattern in _BY_CLASS.items():
         if any(re.search(pattern, name) for name in names):
             return fault
@@ -103,7 +109,7 @@ def classify(error: BaseException) -> Fault:
 
 def retry_after(error: BaseException) -> float:
     """The seconds that the server asked us to wait; 0 if it did not say."""
-    for cause in _causes(error):
+    for cause in causes(error):
         headers = _response_part(cause, "headers", "HTTPHeaders") or {}
         for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
             if value := headers.get(name):
