@@ -17,6 +17,18 @@ _LINE = re.compile(
 # The segmenter's time is quadratic in the length of a line of Chinese or Japanese.
 _BLOCK = re.compile(r".{1,2000}$|.{1,2000}[\u3002\uff01\uff1f]|.+?(?:[\u3002\uff01\uff1f]|$)")
 _PIECE = re.compile(r"\S.{0,399}$|\S.{199,398}[.;:,](?=\s)|\S.{0,398}\S(?=\s)|\S{1,400}")
+# The segmenter takes each lone capital for an initial, and "no." for "number".
+_LETTERED = (
+    "vitamins?|hepatitis|plan|type|grade|class|group|option|choice|answer|appendix|annex|"
+    "section|part|phase|stage|level|category|series|model|size|block|gate|zone|exhibit|figure|"
+    "table|schedule|column|point|team|generation|gen|letter|variable|language"
+)
+_MISSED_STOP = re.compile(
+    rf"(?:\b(?i:{_LETTERED}) (?:[A-Z](?:,|,? and|,? or) ){{0,9}}[A-Z]"
+    r"|\b\d{1,3} [A-Z]|\b(?:am|and|do|did|War) I|\bno)\."
+    r"(?=[*_]* +[*_]*[A-Z](?![.\d]))"
+)
+_CLOSING_MARKS = re.compile(r"(?:[*_~]|</\w+>){1,9}")
 _RULE = re.compile(r"(?=.*?(?:[-=*_]{3}|--|[|:]-|-:))[-=*_|:\s]+")
 _TABLE_ROW = re.compile(r"\|.*\||.* \| .*")
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
@@ -39,10 +51,25 @@ def statement(claim: Claim, text: str) -> str:
 def _spans(text: str, start: int, end: int) -> Iterator[Span]:
     """The sentences of one line. One of over 400 characters comes in pieces."""
     for block in _BLOCK.finditer(text, start, end):
-        for found in get_sentence_boundaries("en", block[0]):
-            first = block.start() + found["start_index"]
-            last = first + len(text[first : block.start() + found["end_index"]].rstrip())
-            yield from _pieces(text, first, last)
+        line, first = block[0], 0
+        ends = {found["end_index"] for found in get_sentence_boundaries("en", line)}
+        for last in sorted(ends.union(stop.end() for stop in _MISSED_STOP.finditer(line))):
+            last = _after_closing_marks(line, first, max(first, last))
+            sentence_end = first + len(line[first:last].rstrip())
+            yield from _pieces(text, block.start() + first, block.start() + sentence_end)
+            first = last
+
+
+def _after_closing_marks(line: str, first: int, last: int) -> int:
+    """Where a sentence ends once it has the marks that close its bold, italics or tags."""
+    marks = _CLOSING_MARKS.match(line, last)
+    if not marks or line[last - 1].isspace():
+        return last
+    # Without a space after them, as in Chinese, the marks may open the next sentence.
+    is_closing = (
+        not line[marks.end() : marks.end() + 1].strip() or line.count(marks[0], first, last) % 2
+    )
+    return marks.end() if is_closing or "</" in marks[0] else last
 
 
 def _pieces(text: str, start: int, end: int) -> Iterator[Span]:
