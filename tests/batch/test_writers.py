@@ -56,16 +56,10 @@ def test_a_workbook_holds_text_as_text_and_no_number_that_it_would_round(tmp_pat
 @pytest.mark.parametrize("text", ["x" * 32_768, "😀" * 20_000, "a\x1b" * 20_000], ids=range(3))
 def test_text_too_long_for_a_cell_goes_on_in_the_next(tmp_path, text):
     path = write(tmp_path / "out.xlsx", ["prompt", "id"], [["short", 1], [text, 2]])
-    short, long = read_table(path)
-    assert list(long)[:2] == ["prompt", "prompt (2)"]
-    assert (short["prompt"], short["prompt (2)"], short["id"], long.pop("id")) == (
-        "short",
-        None,
-        1,
-        2,
-    )
-    assert "".join(long.values()) == text
-    assert all(len(part.encode("utf-16-le")) <= 2 * 32_767 for part in long.values())
+    header, _, long = openpyxl.load_workbook(path).active.values
+    assert header[:2] == ("prompt", "prompt (2)")
+    assert all(len(part.encode("utf-16-le")) <= 2 * 32_767 for part in long[:-1])
+    assert list(read_table(path)) == [{"prompt": "short", "id": 1}, {"prompt": text, "id": 2}]
 
 
 def test_more_rows_than_a_sheet_holds_are_refused_ahead(tmp_path):

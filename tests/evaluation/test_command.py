@@ -286,3 +286,17 @@ def test_files_in_the_way_are_kept(server, tmp_path):
         invoke("table.csv", "-o", ".", "--overwrite")
     with pytest.raises(InputError, match="Did you mean 'triviaqa'"):
         invoke("trivia_qa")
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"response": "2", "ground_truth": 1}, "looks like labels"),
+        ({"answer": "Nothing at all happens to you"}, "--judge MODEL.*--grader alias"),
+    ],
+)
+def test_answers_that_would_be_graded_wrongly_cost_nothing(server, tmp_path, row, cause):
+    (tmp_path / "sums.jsonl").write_text(json.dumps({"question": "What is 1 + 0?", **row}))
+    with pytest.raises(InputError, match=cause):
+        run(server, "--scorers", "perplexity", "--shots", 0)
+    assert not server.bodies

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from uqlm_like.batch.cells import as_text
+from uqlm_like.batch.cells import EXACT_AS_FLOAT, as_text
 
 _TEXTS = pa.list_(pa.string())
 _RESULT_TYPES = {
@@ -19,7 +19,6 @@ _RESULT_TYPES = {
     "refined_response": pa.string(),
     "sampled_responses": _TEXTS,
 }
-_EXACT_AS_FLOAT = 2**53
 # By the kinds of value in a column. Any other mix is written as text.
 _TYPE_FOR = {
     frozenset({"bool"}): pa.bool_(),
@@ -40,7 +39,7 @@ def result_types(scorers: Iterable[str]) -> dict[str, Any]:
 
 
 def _kind(value: Any) -> str:
-    if type(value) is int and abs(value) > _EXACT_AS_FLOAT:
+    if type(value) is int and abs(value) > EXACT_AS_FLOAT:
         return "large int" if abs(value) < 2**63 else "other"
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return "texts"

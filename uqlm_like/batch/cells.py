@@ -8,14 +8,56 @@ import json
 import math
 import re
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
+from uqlm_like.batch.number_formats import shown
 from uqlm_like.errors import InputError
 from uqlm_like.text import well_formed
 
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 # What a spreadsheet would take for a formula: a sign first, but not that of a plain number.
 _FORMULA = re.compile(r"'*+(?![-+][\d.,%]*(?:[eE][-+]?\d+)?\Z)(?:[\t\r]|\s*[-=+@])")
+# An apostrophe that opens a quotation, as in "'-ing' is a suffix".
+_QUOTATION = re.compile(r"'[^']*[^'\s]'(?!\w)")
+ERROR_CODES = frozenset(
+    ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
+)
+EXACT_AS_FLOAT = 2**53
+
+
+class ErrorValue(str):
+    """What a spreadsheet has in place of a value when a formula fails, such as #N/A."""
+
+    __slots__ = ()
+
+
+class Formatted(NamedTuple):
+    """A number, date or time in a workbook, with the format that decides how it shows."""
+
+    value: Any
+    number_format: str
+
+
+def as_stored(cell: Any) -> Any:
+    return cell.value if isinstance(cell, Formatted) else cell
+
+
+def as_shown(cell: Any) -> Any:
+    """A cell that is meant as text, as its owner sees it: 15% and 1969, not 0.15 and 1969.0."""
+    if isinstance(cell, Formatted):
+        if (text := shown(*cell)) is None:
+            raise InputError(
+                f"{cell.value} has the format {cell.number_format!r}, and it is unclear how that "
+                "shows. Store the cell as text"
+            )
+        return text
+    if isinstance(cell, list):
+        return [as_shown(item) if isinstance(item, float) else item for item in cell]
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) <= EXACT_AS_FLOAT:
+        return int(cell)  # pandas stores whole numbers so when their column has a gap
+    if isinstance(cell, datetime.datetime):
+        return cell.isoformat(" ").removesuffix(" 00:00:00")
+    return cell
 
 
 def is_blank(cell: object) -> bool:
@@ -56,8 +98,23 @@ def guarded(text: str) -> str:
     return f"'{text}" if looks_like_formula(text) else text
 
 
-def unguarded(text: str) -> str:
-    return text[1:] if text.startswith("'") and looks_like_formula(text) else text
+def looks_guarded(text: str) -> bool:
+    return text.startswith("'") and looks_like_formula(text)
+
+
+def unguarded(text: str, *, is_sure: bool = True) -> str:
+    """The reverse of `guarded`. Unless it is sure that the file is guarded, quotations stay."""
+    return text[1:] if looks_guarded(text) and (is_sure or not _QUOTATION.match(text)) else text
+
+
+def read_structure(cell: Any) -> Any:
+    """The list or object that a text spells, as JSON or as Python prints it. Else the cell."""
+    text = cell.strip() if isinstance(cell, str) else ""
+    is_object = text.startswith("{") and text.endswith("}")
+    items = _parsed(f"[{text}]" if is_object else text) if text else None
+    if items is None or (is_object and len(items) != 1):
+        return cell
+    return items[0] if is_object else items
 
 
 def read_list(cell: Any, *, or_single: bool = False) -> list[Any]:

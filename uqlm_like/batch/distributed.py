@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from uqlm_like.batch.arrow import column_of, result_types
+from uqlm_like.batch.cells import as_shown
 from uqlm_like.batch.layout import Layout, Merge
 from uqlm_like.batch.readers import PROMPT_COLUMNS
 from uqlm_like.batch.source import matching_column
@@ -59,9 +60,9 @@ class BatchScorer:
     async def _rows(self, layout: Layout, prompts: list[Any]) -> list[Row]:
         def item(prompt: Any) -> Any:
             try:
-                return layout.item({str(layout.prompt): prompt})
-            except InputError:
-                return prompt  # the run fails this row alone, with the same reason
+                return layout.item({str(layout.prompt): as_shown(prompt)})
+            except InputError as problem:
+                return problem  # the run fails this row alone
 
         rows = [row async for row in self.run.rows(map(item, prompts))]
         return sorted(rows, key=lambda row: row.index)

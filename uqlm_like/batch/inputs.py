@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Hashable, Iterator
 from typing import Any
 
+from uqlm_like.batch.cells import is_blank
 from uqlm_like.batch.layout import Layout
 from uqlm_like.batch.readers import TableFile
 from uqlm_like.errors import InputError
@@ -16,10 +17,14 @@ class Input:
     def __init__(self, table: TableFile, layout: Layout) -> None:
         if not len(table):
             raise InputError(f"{table.path} has no rows.")
-        self.table, self.layout = table, layout
+        self.table, self.layout = table.with_text_in(layout.text_columns), layout
         self.digest: str | None = None
         kinds: dict[Hashable, Evidence] = {}
+        empty = absent = 0
         for place, row in self._located():
+            if singles := layout.singles_in(row):
+                empty += sum(map(is_blank, singles))
+                absent += len(layout.single_samples) - len(singles)
             try:
                 item = layout.item(row)
             except InputError as problem:
@@ -28,6 +33,16 @@ class Input:
                 kinds.setdefault(_kind(item), item)
         self.examples = list(kinds.values())
         """One row for each mix of given evidence, which is enough to plan a run on."""
+        self.warnings = list(table.warnings)
+        if layout.prompt:
+            self.warnings += self.table.warn_if_numbers(layout.prompt)
+        if empty:
+            self.warnings.append(
+                f"Blank samples that count as empty answers: {empty:,}. If some rows merely have "
+                "fewer samples, give each row a list of them in a column 'samples'."
+            )
+        if absent:
+            self.warnings.append(f"Blank samples that were left out: {absent:,}.")
 
     def _located(self) -> Iterator[tuple[str, dict[str, Any]]]:
         # Results meet their rows by position, so an edit midway would give a row another's score.

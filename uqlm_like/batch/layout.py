@@ -1,15 +1,27 @@
 """Which of an input's columns a job reads, and where every column goes in its output."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from uqlm_like.batch.cells import as_text, is_blank, read_list
+from langchain_core.messages import AIMessage
+
+from uqlm_like.batch.cells import (
+    ERROR_CODES,
+    ErrorValue,
+    as_shown,
+    as_text,
+    is_blank,
+    read_list,
+    read_structure,
+)
+from uqlm_like.batch.conversations import conversation_in, ends_with_user
 from uqlm_like.batch.readers import PROMPT_COLUMNS, TableFile
-from uqlm_like.batch.source import name_key, unused_name
+from uqlm_like.batch.source import is_own_output, name_key, unused_name
 from uqlm_like.errors import InputError
-from uqlm_like.llm.prompts import open_evidence
+from uqlm_like.llm.prompts import is_missing, open_evidence
 from uqlm_like.quantifiers.inputs import given_evidence
 
 RESPONSE_COLUMNS = ("response", "responses")
@@ -46,9 +58,27 @@ class Layout:
     sample_logprobs: str | None = None
     asks_model: bool = False
     """Whether a row is of no use without its prompt."""
+    # Checkpoints hold a digest of the repr, so the fields that follow from the file stay out of it.
+    has_nulls: bool = field(default=True, repr=False)
+    unused_samples: frozenset[str] = field(default=frozenset(), repr=False)
+    input_columns: tuple[str, ...] = field(default=(), repr=False)
+    """In an earlier output: where the messages may be, of which `prompt` has only the last."""
+    truncated: str | None = field(default=None, repr=False)
+    """In an earlier output: the column that says whether the answer was cut off."""
 
     @classmethod
     def of(cls, table: TableFile, choices: Choices, *, has_model: bool) -> "Layout":
+        layout = cls._by_name(table, choices, has_model=has_model)
+        unused = _unused(table, layout.single_samples)
+        layout = replace(layout, has_nulls=table.has_nulls, unused_samples=unused)
+        if is_own_output(table.columns) and layout.prompt == "prompt" and not choices.prompt:
+            layout = replace(layout, input_columns=table.columns[: table.columns.index("prompt")])
+        if is_own_output(table.columns) and layout.response == "response":
+            layout = replace(layout, truncated=table.find("truncated"))
+        return layout
+
+    @classmethod
+    def _by_name(cls, table: TableFile, choices: Choices, *, has_model: bool) -> "Layout":
         def column(chosen: str | None, usual: Sequence[str], option: str) -> str | None:
             return table.find(*usual) if chosen is None else table.require(chosen, option=option)
 
@@ -90,29 +120,71 @@ class Layout:
             parts.append(f"samples from {', '.join(map(repr, samples))}")
         return "; ".join(parts) + "."
 
+    @property
+    def text_columns(self) -> list[str]:
+        """The columns whose numbers and dates are meant as text."""
+        return [name for name in (self.prompt, self.response, *self.single_samples) if name]
+
     def item(self, row: Mapping[str, Any]) -> Any:
-        """What a run takes for the row. An empty prompt is left for the run to refuse."""
-        prompt = _text_or_structure(row[self.prompt]) if self.prompt else ""
+        """What a run takes for the row: its evidence, or the error with which it fails alone."""
+        for column in filter(None, (*self.text_columns, self.samples)):
+            cell = row[column]
+            is_code = column == self.prompt and isinstance(cell, str) and cell in ERROR_CODES
+            if is_code or isinstance(cell, ErrorValue):
+                return InputError(f"the column {column!r} holds the spreadsheet error {cell}")
+        prompt = self._prompt_in(row)
         if self.asks_model and (not prompt or is_blank(prompt)):
-            return ""
+            return InputError("the prompt is empty")
         if self.response is None:
             return open_evidence(prompt)
 
         def listed(column: str | None) -> list[Any] | None:
-            cell = row[column] if column else None
+            cell = read_structure(row[column]) if column else None
             try:
                 return read_list(cell.get("content") if isinstance(cell, dict) else cell) or None
             except InputError as problem:
                 raise InputError(f"in column {column!r}, {problem}") from None
 
-        singles = [row[column] for column in self.single_samples if not is_blank(row[column])]
+        response = _text_or_structure(row[self.response])
+        if self.truncated and as_text(row[self.truncated]).lower() == "true":
+            response = AIMessage(response, response_metadata={"finish_reason": "length"})
+        samples = listed(self.samples) or self.singles_in(row)
         return given_evidence(
             prompt,
-            _text_or_structure(row[self.response]),
-            [_text_or_structure(sample) for sample in listed(self.samples) or singles],
+            response,
+            [_text_or_structure(as_shown(sample)) for sample in samples],
             listed(self.logprobs),
             listed(self.sample_logprobs),
         )
+
+    def singles_in(self, row: Mapping[str, Any]) -> list[Any]:
+        """The samples that have a column each. An empty text counts, as it does in a list."""
+        cells = [row[name] for name in self.single_samples if name not in self.unused_samples]
+        if self.has_nulls:
+            return [cell for cell in cells if not is_missing(cell)]
+        # In a spreadsheet, a blank may be an empty reply or padding. A few are left out, but a row
+        # must not look confident because most of its samples are gone.
+        filled = [cell for cell in cells if not is_blank(cell)]
+        return cells if 0 < 2 * len(filled) < len(cells) else filled
+
+    def _prompt_in(self, row: Mapping[str, Any]) -> Any:
+        prompt = _text_or_structure(row[self.prompt]) if self.prompt else ""
+        for column in self.input_columns:
+            messages = conversation_in(row[column])
+            if messages and ends_with_user(messages):
+                with contextlib.suppress(InputError):
+                    if open_evidence(messages).prompt == prompt:
+                        return messages
+        return conversation_in(prompt) or prompt
+
+
+def _unused(table: TableFile, columns: Sequence[str]) -> frozenset[str]:
+    """Those of a spreadsheet's columns that are blank all the way down."""
+    blank = frozenset(columns if len(table) > 1 and not table.has_nulls else ())
+    for row in table if blank else ():
+        if not (blank := frozenset(name for name in blank if is_blank(row[name]))):
+            break
+    return blank
 
 
 def _text_or_structure(cell: Any) -> Any:

@@ -3,9 +3,11 @@
 import csv
 import itertools
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
-from uqlm_like.batch.cells import unguarded
+from uqlm_like.batch.cells import ERROR_CODES, ErrorValue, looks_guarded, unguarded
+from uqlm_like.batch.csv_doubts import Record, check_for_shifted_cells
 from uqlm_like.batch.source import (
     HEADER_WITHIN,
     Numbered,
@@ -14,11 +16,11 @@ from uqlm_like.batch.source import (
     check_header,
     find_header,
     grid_source,
+    is_own_output,
     title_note,
     width,
 )
 from uqlm_like.errors import InputError
-from uqlm_like.scorers.base import TRAILING_COLUMNS
 
 _DELIMITERS = ",;\t|"
 # With one column, no character in a line separates anything. No decoded text holds this one.
@@ -62,35 +64,60 @@ def delimited(reading: Reading) -> Source:
     if is_single:
         delimiter = _NO_DELIMITER
 
-    def records(*, spaced: bool) -> Iterator[Numbered]:
+    def records(*, spaced: bool) -> Iterator[Record]:
         with reading.open_text() as file:
             yield from _records(itertools.islice(file, start - 1, None), start, delimiter, spaced)
 
     # In "id, prompt" the space belongs to the comma.
-    later_names = [name for name in next(records(spaced=False))[1][1:] if name]
+    later_names = [name for name in next(records(spaced=False)).cells[1:] if name]
     spaced = bool(later_names) and all(name.startswith(" ") for name in later_names)
-    names = next(records(spaced=spaced))[1]
-
+    given_names = next(records(spaced=spaced)).cells
+    is_ours = is_own_output(given_names)
+    names = [unguarded(name, is_sure=is_ours) for name in given_names]
     is_fenced = any(row[0].startswith(_FENCE) for n, row in tops[","] if row and n < start)
-    is_our_output = set(TRAILING_COLUMNS) <= set(names)
+
+    def filled_records() -> Iterator[Record]:
+        for record in itertools.islice(records(spaced=spaced), 1, None):
+            if width(record.cells[len(names) :]):
+                raise InputError(
+                    f"line {record.line} has {len(record.cells)} cells, and the header has "
+                    f"{len(names)}. Put double quotes around a cell that contains {delimiter!r}."
+                )
+            if any(map(str.strip, record.cells)) and not (is_fenced and record.cells == [_FENCE]):
+                yield record
+
+    def value(cell: str) -> str:
+        # A spreadsheet saves a failed formula as its code. In our own files, a model said it.
+        if cell in ERROR_CODES and not is_ours:
+            return ErrorValue(cell)
+        return unguarded(cell, is_sure=is_ours)
 
     def body() -> Iterator[Numbered]:
-        for number, cells in itertools.islice(records(spaced=spaced), 1, None):
-            if is_fenced and cells == [_FENCE]:
-                continue
-            if is_our_output:
-                cells = list(map(unguarded, cells))
-            if width(cells[len(names) :]):
-                raise InputError(
-                    f"line {number} has {len(cells)} cells, and the header has {len(names)}. "
-                    f"Put double quotes around a cell that contains {delimiter!r}."
-                )
-            yield number, [*cells, *[""] * (len(names) - len(cells))]
+        for number, cells, _ in filled_records():
+            yield number, [*map(value, cells), *[""] * (len(names) - len(cells))]
 
-    return grid_source(names, body, "line", notes)
+    warnings = [] if is_ours else _guard_warnings(records(spaced=spaced))
+    if delimiter in ",;" and not is_ours:
+        warnings += check_for_shifted_cells(filled_records(), len(names), delimiter, spaced=spaced)
+    return replace(grid_source(names, body, "line", notes), warnings=tuple(warnings))
 
 
-def _records(text: Iterable[str], number: int, delimiter: str, spaced: bool) -> Iterator[Numbered]:
+def _guard_warnings(records: Iterable[Record]) -> list[str]:
+    """In a file of unknown origin, an apostrophe before a formula may be a guard or a quote."""
+    first: dict[str, str] = {}
+    for line, cells, text in records:
+        for cell in filter(looks_guarded, cells if "'" in text else ()):
+            is_kept = unguarded(cell, is_sure=False) == cell
+            reading = "a quotation mark, and kept" if is_kept else "a formula guard, and removed"
+            first.setdefault(reading, f"{cell!r:.40} (line {line})")
+    return [
+        f"The first apostrophe in cells such as {example} is taken for {reading}. A CSV file "
+        "cannot tell guards from quotes; xlsx and JSON Lines need no guards."
+        for reading, example in first.items()
+    ]
+
+
+def _records(text: Iterable[str], number: int, delimiter: str, spaced: bool) -> Iterator[Record]:
     taken: list[str] = []
 
     def remembered() -> Iterator[str]:
@@ -112,7 +139,7 @@ def _records(text: Iterable[str], number: int, delimiter: str, spaced: bool) -> 
                     'Put quotes around the whole cell, and write "" for each quote inside.'
                 ) from None
             cells = taken[0].rstrip("\r\n").split(delimiter)
-        yield number, cells
+        yield Record(number, cells, "".join(taken))
         number += len(taken)
         taken.clear()
 

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from uqlm_like.batch.cells import ErrorValue, Formatted, as_stored
 from uqlm_like.batch.source import (
     HEADER_WITHIN,
     Numbered,
@@ -48,7 +49,7 @@ def workbook(reading: Reading) -> Source:
             raise unknown_name("sheet", reading.sheet, names)
         tops = {
             name: [
-                (number, [_value(cell) for cell in cells])
+                (number, [as_stored(_value(cell)) for cell in cells])
                 for number, cells in itertools.islice(_cells(book, name), HEADER_WITHIN)
             ]
             for name in (shown if reading.sheet is None else [reading.sheet])
@@ -104,8 +105,17 @@ def _body(reading: Reading, name: str, header_row: int) -> Iterator[Numbered]:
 
 def _value(cell: Any) -> Any:
     value = cell.value
+    if value is None or isinstance(value, bool):
+        return value
+    if cell.data_type == "e":
+        return ErrorValue(value)
     if isinstance(value, str):
         return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
     if type(value) is int and value >= 0 and re.fullmatch("00+", cell.number_format):
         return str(value).zfill(len(cell.number_format))  # an id that shows as 0042
+    if cell.number_format.lower() not in ("general", "@"):
+        return Formatted(value, cell.number_format)
+    # The sum of 0.1 and 0.2 is stored as 0.30000000000000004, and shows as 0.3.
+    if isinstance(value, float) and value != float(f"{value:.15g}") == float(f"{value:.11g}"):
+        return Formatted(value, "General")
     return value

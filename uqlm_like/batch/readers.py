@@ -1,16 +1,20 @@
 """Reading a table from a file, row by row. Every command that takes a file reads it here."""
 
+import copy
+import itertools
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from uqlm_like.batch import read_json, read_text, read_typed
-from uqlm_like.batch.cells import read_list
+from uqlm_like.batch.cells import as_shown, as_stored, as_text, read_list
+from uqlm_like.batch.long_cells import with_parts_joined
 from uqlm_like.batch.source import Reading, Source, matching_column
 from uqlm_like.errors import InputError, describe
 from uqlm_like.storage import PathLike
+from uqlm_like.text import bare_number
 
 __all__ = ["PROMPT_COLUMNS", "TableFile", "read_list", "read_table"]
 
@@ -37,8 +41,12 @@ class TableFile:
         self.path = reading.path
         self.notes = source.notes
         """What was passed over, for the user to see."""
+        self.warnings = source.warnings
+        """What may have been misread."""
+        self.has_nulls = source.has_nulls
         self.arrow_schema = source.arrow_schema
-        """The column types of a Parquet file."""
+        """The fields of a Parquet file, for the columns whose values keep their types."""
+        self._text_columns: frozenset[str] = frozenset()
         self._reading, self._source = reading, source
         self._length = 0
         # A column without a heading counts only if it has a value.
@@ -64,7 +72,40 @@ class TableFile:
     def located(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each row after its place in the file, such as "line 7", for messages."""
         for number, row in self._rows():
-            yield f"{self._source.unit} {number}", {name: row.get(name) for name in self.columns}
+            place = f"{self._source.unit} {number}"
+            cells = {name: as_stored(row.get(name)) for name in self.columns}
+            for name in self._text_columns:
+                try:
+                    cells[name] = as_shown(row.get(name))
+                except InputError as problem:
+                    raise InputError(f"{self.path}: in {place} of {name!r}, {problem}.") from None
+            yield place, cells
+
+    def with_text_in(self, columns: Iterable[str]) -> "TableFile":
+        """The same rows, with the numbers and dates in these columns read as they show."""
+        table = copy.copy(self)
+        table._text_columns = frozenset(columns)
+        if self.arrow_schema is not None:
+            from pyarrow import types
+
+            table.arrow_schema = [
+                field
+                for field in self.arrow_schema
+                if field.name not in table._text_columns
+                or not (types.is_floating(field.type) or types.is_timestamp(field.type))
+            ]
+        return table
+
+    def warn_if_numbers(self, column: str) -> list[str]:
+        """A warning if the column that is taken for the prompts looks like their ids."""
+        texts = (text for row in self if (text := as_text(row[column]).strip()))
+        first = next(texts, "")
+        if not all(bare_number(text) is not None for text in itertools.chain([first], texts)):
+            return []
+        return [
+            f"The column {column!r} holds only numbers, such as {first:.20}, and each is sent as "
+            "a prompt. If the prompts are in another column, name it with --column."
+        ]
 
     def find(self, *names: str) -> str | None:
         """The column for the first of `names` that there is, whatever its case or padding."""
@@ -111,7 +152,7 @@ def read_table(
         raise InputError(f"--sheet is for xlsx files, and {file} is not one.")
     reading = Reading(file, tuple(expect), sheet, encoding or "utf-8")
     try:
-        source = reader(reading)
+        source = with_parts_joined(reader(reading))
     except _UNREADABLE as error:
         raise _unreadable(reading, error) from error
     return TableFile(reading, source)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
 
-from uqlm_like.batch.cells import is_blank
+from uqlm_like.batch.cells import is_blank, unguarded
 from uqlm_like.errors import InputError
 
 Cells = Sequence[Any]
@@ -16,6 +16,13 @@ Numbered = tuple[int, Cells]
 
 HEADER_WITHIN = 50
 _LONGEST_NAME = 1000
+GRADED_COLUMNS = ("question", "answers", "response", "correct")
+# A file that has one of these groups of columns is this package's output, or was made from it.
+_SIGNS_OF_OUTPUT = ({"confidence", "sampled_responses"}, {"majority_response"}, {*GRADED_COLUMNS})
+
+
+def is_own_output(columns: Iterable[str]) -> bool:
+    return any(map(set(columns).issuperset, _SIGNS_OF_OUTPUT))
 
 
 def name_key(name: object) -> str:
@@ -61,8 +68,9 @@ class Reading:
         return self.path.open(encoding="utf-8-sig" if is_utf8 else self.encoding, newline="")
 
     def is_header(self, cells: Cells) -> bool:
-        short = (cell for cell in map(str, cells) if len(cell) <= _LONGEST_NAME)
-        return not set(map(name_key, self.expect)).isdisjoint(map(name_key, short))
+        short = [cell for cell in map(str, cells) if len(cell) <= _LONGEST_NAME]
+        names = {*short, *map(unguarded, short)}
+        return not set(map(name_key, self.expect)).isdisjoint(map(name_key, names))
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,9 @@ class Source:
     """The columns known ahead, each with its heading in the file, which may repeat or be empty."""
     notes: tuple[str, ...] = ()
     arrow_schema: Any = None
+    warnings: tuple[str, ...] = ()
+    has_nulls: bool = True
+    """Whether the format tells an absent value from an empty text."""
 
 
 def width(cells: Cells) -> int:
@@ -147,4 +158,4 @@ def grid_source(
                     row[unused_name(f"column_{place}", headings)] = cell
             yield number, row
 
-    return Source(rows, unit, headings, notes)
+    return Source(rows, unit, headings, notes, has_nulls=False)

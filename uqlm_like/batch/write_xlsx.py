@@ -8,14 +8,15 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from uqlm_like.batch.cells import as_text, looks_like_formula
+from uqlm_like.batch.cells import ERROR_CODES, ErrorValue, as_text, looks_like_formula
+from uqlm_like.batch.long_cells import MOST_CELL_CHARACTERS, PART_SIZES
 from uqlm_like.batch.source import unused_name
 from uqlm_like.errors import InputError
 
-MOST_ROWS, MOST_COLUMNS, MOST_CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+MOST_ROWS, MOST_COLUMNS = 1_048_575, 16_384
 _MOST_DIGITS = 15
 # What XML cannot hold or would change, and text that reads as the escape for such a character.
-_TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -59,7 +60,9 @@ def write(path: Path, columns: Sequence[str], rows: Callable[[], Iterator[list[A
 
 def _cells(value: Any) -> list[Any]:
     """The value itself where a spreadsheet holds it exactly, else its text in pieces."""
-    if isinstance(value, int):
+    if isinstance(value, ErrorValue):
+        is_exact = value in ERROR_CODES
+    elif isinstance(value, int):
         is_exact = abs(value) < 10**_MOST_DIGITS
     elif isinstance(value, float):
         is_exact = math.isfinite(value)
@@ -73,13 +76,12 @@ def _cells(value: Any) -> list[Any]:
 def _pieces(text: str) -> Iterator[str]:
     start = 0
     while start < len(text):
-        size = MOST_CELL_CHARACTERS
-        # An escape takes seven characters, and the limit counts an emoji as two.
-        while (
-            len(_escaped(text[start : start + size]).encode("utf-16-le")) > 2 * MOST_CELL_CHARACTERS
-        ):
-            size //= 2
-        yield _escaped(text[start : start + size])
+        for size in PART_SIZES:
+            piece = _escaped(text[start : start + size])
+            # An escape takes seven characters, and the limit counts an emoji as two.
+            if len(piece.encode("utf-16-le")) <= 2 * MOST_CELL_CHARACTERS:
+                break
+        yield piece
         start += size
 
 
@@ -93,7 +95,8 @@ def _typed(sheet: Any, value: Any) -> Any:
     from openpyxl.cell import WriteOnlyCell
 
     cell = WriteOnlyCell(sheet, value)
-    cell.data_type = "s"  # the library would make "=1+1" a formula and "#N/A" an error
+    # The library would make the text "=1+1" a formula, and the text "#N/A" an error.
+    cell.data_type = "e" if isinstance(value, ErrorValue) else "s"
     if looks_like_formula(value):
         cell.quotePrefix = True  # and this keeps it text when someone edits it
     return cell

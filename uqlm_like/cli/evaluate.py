@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from uqlm_like.batch.source import GRADED_COLUMNS
 from uqlm_like.batch.writers import Output, writer_for
 from uqlm_like.cli import options
 from uqlm_like.cli.models import chat_model
@@ -212,8 +213,11 @@ def _marker(
     from uqlm_like.evaluation.marking import Marker
 
     marker = Marker(judge, llm, book) if judge else Marker.matching(questions, grader)
+    caution = marker.caution(questions)
+    if caution and grader is None:
+        raise InputError(f"{caution} To match strings all the same, add --grader alias.")
     _tell(f"Grading by {marker.description}.")
-    if caution := marker.caution(questions):
+    if caution:
         _tell(f"Warning: {caution}")
     return marker
 
@@ -251,7 +255,7 @@ def _write_graded(
         [question.text, question.answers, row.response, mark]
         for question, row, mark in zip(asked, result, correct, strict=True)
     ]
-    output = Output(["question", "answers", "response", "correct"], lambda: iter(rows))
+    output = Output(GRADED_COLUMNS, lambda: iter(rows))
     with replacing(path) as unfinished:
         writer_for(path)(unfinished, output)
 

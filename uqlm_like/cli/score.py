@@ -107,6 +107,8 @@ def score(
     if llm is not None and source.layout.response and not response_column:
         notes.append("To ask the model for answers instead, add --new-answers.")
     typer.echo(" ".join(notes), err=True)
+    doubts = "".join(f"Warning:    {warning}\n" for warning in source.warnings)
+    typer.echo(doubts, err=True, nl=False)
 
     saved = {"ensemble": file_digest(ensemble.expanduser())} if ensemble else {}
     job = Job(uq, source, samples, adaptive, saved)
@@ -118,7 +120,7 @@ def score(
     except KeyboardInterrupt:
         typer.echo("\nInterrupted. The same command carries on from here.", err=True)
         raise
-    typer.echo(f"{summary}\nOutput:     {output}")
+    typer.echo(f"{summary}\n{doubts}Output:     {output}")
     if summary.has_failed_requests:
         typer.echo("The same command tries the failed requests again.", err=True)
     if summary.failed:

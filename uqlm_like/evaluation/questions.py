@@ -1,14 +1,16 @@
 """Questions with their accepted answers: reading them, and holding some apart as examples."""
 
+import datetime
 import hashlib
 import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from uqlm_like.batch.cells import as_text
+from uqlm_like.batch.cells import ErrorValue, as_text
 from uqlm_like.batch.readers import read_list, read_table
 from uqlm_like.errors import InputError
+from uqlm_like.evaluation.label_columns import check_are_not_labels
 from uqlm_like.learn.graders import as_accepted_answers
 from uqlm_like.storage import PathLike
 from uqlm_like.text import look_alike_key
@@ -39,6 +41,9 @@ class Question(NamedTuple):
 
 def as_question(text: Any, answers: Any, place: str) -> Question:
     """A question from two cells. `place` says where they are, in an error."""
+    for cell in (text, answers):
+        if isinstance(cell, ErrorValue):
+            raise InputError(f"There is a spreadsheet error, {cell}, at {place}.")
     if isinstance(text, list | dict):
         raise InputError(f"The question at {place} is not text.")
     if not as_text(text).strip():
@@ -86,15 +91,32 @@ def read_questions(
     answers = table.find(*answer_names) or table.require(
         answer_column or "answers", option="--answer-column"
     )
-    if len({table.find(name) for name in answer_names} - {None}) > 1:
-        on_note(f"The accepted answers are read from {answers!r}; --answer-column names another.")
+    shown = table.with_text_in([question, answers])
+    if answer_column is None:
+        candidates = list(dict.fromkeys(filter(None, map(table.find, _ANSWER_COLUMNS))))
+        check_are_not_labels(shown, answers, candidates[1:])
+        if len(candidates) > 1:
+            on_note(
+                f"The accepted answers are read from {answers!r}; --answer-column names another."
+            )
+    for warning in (*table.warnings, *shown.warn_if_numbers(question)):
+        on_note(f"Warning: {warning}")
     rows = [
-        (row[question], row[answers], f"{place} of {table.path}") for place, row in table.located()
+        (row[question], _spellings(row[answers], stored[answers]), f"{place} of {table.path}")
+        for (place, row), stored in zip(shown.located(), table, strict=True)
     ]
     cells = _separated([cell for _, cell, _ in rows], answers, on_note)
     return distinct(
         as_question(text, cell, place) for (text, _, place), cell in zip(rows, cells, strict=True)
     )
+
+
+def _spellings(shown: Any, stored: Any) -> Any:
+    """A date that shows as 04/03/2024 is also accepted in the form that says which is the month."""
+    if isinstance(stored, datetime.datetime) and stored.time() == datetime.time():
+        is_in_figures = len(re.findall(r"\d+", shown)) == 3
+        return [shown, str(stored.date())] if is_in_figures else shown
+    return shown
 
 
 def _separated(cells: list[Any], column: str, on_note: Callable[[str], object]) -> list[Any]:

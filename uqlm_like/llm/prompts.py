@@ -57,6 +57,8 @@ def is_missing(value: object) -> bool:
 
 def open_evidence(prompt: object) -> Evidence:
     """The record of a prompt about which nothing has been collected yet."""
+    if isinstance(prompt, InputError):  # a file's reader found this row unusable
+        raise InputError(str(prompt))
     if isinstance(prompt, StringPromptValue):
         prompt = prompt.text
     if isinstance(prompt, str):
