@@ -12,7 +12,7 @@ from tests.support.fakes import WordComparer, logprobs_for
 from tests.support.server import Server, completion, failure, prompt_of
 from uqlm_like import EnsembleUQ, InputError, ModelUnavailableError, NoLogprobsError, UQResult
 from uqlm_like.cli.evaluate import evaluate
-from uqlm_like.collect import collector
+from uqlm_like.collectors import collector
 from uqlm_like.evaluation import report
 
 CHEAP = ["--scorers", "perplexity,exact_match", "--samples", "3"]

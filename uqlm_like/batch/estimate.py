@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from uqlm_like.collect.claims import stretches
-from uqlm_like.collect.generation import MOST_PROMPT_CHARACTERS
+from uqlm_like.collectors.claims import stretches
+from uqlm_like.collectors.generation import MOST_PROMPT_CHARACTERS
 from uqlm_like.evidence import Evidence, Need
 from uqlm_like.quantifiers.engine import Run
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from uqlm_like.collect.draft import Plan
+from uqlm_like.collectors.draft import Plan
 from uqlm_like.errors import InputError
 from uqlm_like.evaluation.comparing import evaluate, usual_combinations
 from uqlm_like.evaluation.outcome import Evaluation

@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
-from uqlm_like.collect.quoting import quoted
+from uqlm_like.collectors.quoting import quoted
 from uqlm_like.concurrency import as_finished
 from uqlm_like.errors import InputError, Unscorable, unknown_name
 from uqlm_like.learn.matching import alias_match, numeric_match

@@ -7,9 +7,9 @@ from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping, Se
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
-from uqlm_like.collect.collector import Collector
-from uqlm_like.collect.draft import Plan
-from uqlm_like.collect.meaning import Comparer
+from uqlm_like.collectors.collector import Collector
+from uqlm_like.collectors.draft import Plan
+from uqlm_like.collectors.meaning import Comparer
 from uqlm_like.concurrency import sync_form
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import WHITE_BOX_NEEDS, Evidence, Need

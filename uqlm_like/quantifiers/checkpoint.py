@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from uqlm_like.collect.generation import check_abilities
+from uqlm_like.collectors.generation import check_abilities
 from uqlm_like.errors import InputError, Unscorable, UQError
 from uqlm_like.evidence import Evidence, Generation, Need
 from uqlm_like.llm.answers import ready_to_compare

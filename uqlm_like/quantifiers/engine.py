@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from uqlm_like.collect.collector import Collector
-from uqlm_like.collect.draft import Draft, Plan
-from uqlm_like.collect.generation import check_abilities
+from uqlm_like.collectors.collector import Collector
+from uqlm_like.collectors.draft import Draft, Plan
+from uqlm_like.collectors.generation import check_abilities
 from uqlm_like.concurrency import as_finished
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import LOGPROB_NEEDS, NLI_NEEDS, Evidence

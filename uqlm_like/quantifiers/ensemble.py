@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-from uqlm_like.collect.draft import Plan
+from uqlm_like.collectors.draft import Plan
 from uqlm_like.concurrency import sync_form
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Need

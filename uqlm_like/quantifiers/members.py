@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
-from uqlm_like.collect.judging import Seat
+from uqlm_like.collectors.judging import Seat
 from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.wrappers import routes_of
 from uqlm_like.quantifiers.fingerprint import marked_digest, model_fingerprint

@@ -4,7 +4,7 @@ import operator
 import warnings
 from collections.abc import Sequence
 
-from uqlm_like.collect.draft import Plan
+from uqlm_like.collectors.draft import Plan
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Evidence, Need
 from uqlm_like.learn.thresholds import Certificate, Sampling

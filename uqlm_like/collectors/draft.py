@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import BaseMessage
 
-from uqlm_like.collect.meaning import Meanings
+from uqlm_like.collectors.meaning import Meanings
 from uqlm_like.concurrency import together
 from uqlm_like.errors import Unscorable, describe
 from uqlm_like.evidence import Evidence, Generation, Need

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage, SystemMessage
 
-from uqlm_like.collect.background import background_of, with_media_of
-from uqlm_like.collect.draft import Draft
-from uqlm_like.collect.quoting import quoted
+from uqlm_like.collectors.background import background_of, with_media_of
+from uqlm_like.collectors.draft import Draft
+from uqlm_like.collectors.quoting import quoted
 from uqlm_like.concurrency import together
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Evidence, Need, Verdict

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from langchain_core.messages import HumanMessage, SystemMessage
 from pydantic import TypeAdapter, ValidationError
 
-from uqlm_like.collect.draft import Draft
-from uqlm_like.collect.question import question_in
-from uqlm_like.collect.quoting import quoted
+from uqlm_like.collectors.draft import Draft
+from uqlm_like.collectors.question import question_in
+from uqlm_like.collectors.quoting import quoted
 from uqlm_like.evidence import Claim, Generation
 from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.request import Ask

@@ -6,9 +6,9 @@ from statistics import fmean
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from uqlm_like.collect.background import background_of, with_media_of
-from uqlm_like.collect.draft import Draft
-from uqlm_like.collect.quoting import quoted
+from uqlm_like.collectors.background import background_of, with_media_of
+from uqlm_like.collectors.draft import Draft
+from uqlm_like.collectors.quoting import quoted
 from uqlm_like.errors import RequestFailed, Unscorable
 from uqlm_like.evidence import Generation
 from uqlm_like.llm.request import Ask

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from langchain_core.messages import BaseMessage, SystemMessage
 
-from uqlm_like.collect.draft import Draft, Plan
+from uqlm_like.collectors.draft import Draft, Plan
 from uqlm_like.concurrency import together
 from uqlm_like.errors import InputError, ModelUnavailableError, NoLogprobsError, Unscorable, UQError
 from uqlm_like.evidence import LOGPROB_NEEDS, Evidence, Generation, Need

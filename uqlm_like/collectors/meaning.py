@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Protocol, runtime_checkable
 
-from uqlm_like.collect.question import question_in
+from uqlm_like.collectors.question import question_in
 from uqlm_like.evidence import DIFFERENT, SAME, Claim, Clusters, Generation, Relation, Table
 from uqlm_like.parts.passages import LONGEST_READ_WHOLE, Passages
 from uqlm_like.parts.sentences import is_code, statement

@@ -4,7 +4,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
-from uqlm_like.collect.quoting import quoted
+from uqlm_like.collectors.quoting import quoted
 from uqlm_like.llm.prompts import question_position
 
 _MEDIA = ("image", "audio", "video", "file")

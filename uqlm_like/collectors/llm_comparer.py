@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from langchain_core.messages import HumanMessage
 
-from uqlm_like.collect.draft import Draft
-from uqlm_like.collect.quoting import quoted
+from uqlm_like.collectors.draft import Draft
+from uqlm_like.collectors.quoting import quoted
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import DIFFERENT, SAME, Generation, Relation
 from uqlm_like.llm.client import Endpoint

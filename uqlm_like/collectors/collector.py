@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from uqlm_like.collect.claims import sentence_claims, split_claims
-from uqlm_like.collect.draft import Draft, Plan
-from uqlm_like.collect.generation import Generator
-from uqlm_like.collect.judging import Seat, ask_judges
-from uqlm_like.collect.llm_comparer import LLMComparer
-from uqlm_like.collect.meaning import Comparer, Meanings
-from uqlm_like.collect.p_true import ask_p_true
+from uqlm_like.collectors.claims import sentence_claims, split_claims
+from uqlm_like.collectors.draft import Draft, Plan
+from uqlm_like.collectors.generation import Generator
+from uqlm_like.collectors.judging import Seat, ask_judges
+from uqlm_like.collectors.llm_comparer import LLMComparer
+from uqlm_like.collectors.meaning import Comparer, Meanings
+from uqlm_like.collectors.p_true import ask_p_true
 from uqlm_like.concurrency import together
 from uqlm_like.errors import Unscorable, UQError, describe
 from uqlm_like.evidence import NLI_NEEDS, Evidence, Generation, Need
