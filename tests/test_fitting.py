@@ -442,7 +442,7 @@ def test_alias_match(response, answers, expected):
         ("1.5 million", "1500000", True),
         ("0.00001", "1e-05", True),
         ("two hundred", "2", False),
-        ("51, not 52", "51", False),
+        ("51, not 52", "51", True),
         ("no idea", "0", False),
     ],
 )
