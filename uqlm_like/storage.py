@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import stat
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,14 +21,27 @@ def replacing(path: PathLike) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     unfinished = target.with_name(f".{uuid.uuid4().hex[:12]}.unfinished{target.suffix}")
     try:
+        # The file to be replaced may be private, so until the end only its owner can read this.
+        unfinished.touch(0o600 if target.exists() else 0o666, exist_ok=False)
         yield unfinished
         with unfinished.open("r+b") as file:
             os.fsync(file.fileno())
         with contextlib.suppress(FileNotFoundError):
-            unfinished.chmod(target.stat().st_mode)
+            _copy_permissions(target, unfinished)
         unfinished.replace(target)
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def _copy_permissions(source: Path, copy: Path) -> None:
+    wanted = source.stat()
+    mode = wanted.st_mode
+    if wanted.st_gid != copy.stat().st_gid:
+        try:
+            os.chown(copy, -1, wanted.st_gid)
+        except PermissionError:
+            mode &= ~stat.S_IRWXG  # those rights were meant for another group
+    copy.chmod(mode)
 
 
 def read_versioned(text: str | bytes, kind: str, newest: int, path: PathLike) -> dict[str, Any]:

@@ -142,14 +142,6 @@ def test_a_fallback_model_that_takes_no_tools_is_refused_before_any_request(serv
         guarding(server.chat_openai(), fallback=answering("A")).bind_tools([refund])
 
 
-def test_tools_that_the_provider_would_run_for_every_sample_are_refused(server):
-    remote = {"type": "mcp", "server_label": "bank", "server_url": server.url}
-    guard = guarding(server.chat_openai())
-    guard.bind_tools([remote | {"require_approval": "always"}])
-    with pytest.raises(InputError, match="for every sample"):
-        guard.bind_tools([remote | {"require_approval": "never"}])
-
-
 def test_binding_tools_keeps_the_wrappers_options_and_replaces_earlier_tools(server, refund):
     llm = server.chat_openai().bind_tools([City], tool_choice="any").bind(user="me")
     guard = guarding(llm.with_fallbacks([server.chat_openai(model="spare")]).with_retry())

@@ -207,20 +207,21 @@ def test_a_step_that_cannot_work_is_refused_at_once():
 
 
 def test_a_real_model_in_a_rag_chain_answers_only_what_the_documents_hold():
-    documents = [Document("The capital of Zembla is Onhava."), Document("Bees make honey.")]
+    documents = [Document("Anna lives in Lima."), Document("Bees make honey.")]
 
     def retrieve(question):
-        topic = question.rstrip("?").split()[-1]
+        topic = question.split()[-2]
         return " ".join(d.page_content for d in documents if topic in d.page_content)
 
     prompt = ChatPromptTemplate([("human", "{context}\n{question}")])
-    llm = LocalChatModel(SMALL_LM, max_tokens=14)
+    llm = LocalChatModel(SMALL_LM, max_tokens=10)
     chain = (
         {"context": RunnableLambda(retrieve), "question": RunnablePassthrough()}
         | prompt
-        | Guardrail(WhiteBoxUQ(llm, ["sequence_probability"]), threshold=0.7)
+        | Guardrail(WhiteBoxUQ(llm, ["sequence_probability"]), threshold=0.65)
     )
-    known, unknown = chain.batch(["What is the capital of Zembla?", "What is the capital of Qarx?"])
-    assert "Onhava" in known.content
+    # Their confidences are about 0.79 and 0.52, in both bfloat16 and float32.
+    known, unknown = chain.batch(["Where does Anna live?", "Where does Omar live?"])
+    assert "Lima" in known.content
     assert unknown.content == ABSTENTION
-    assert 0 < unknown.response_metadata["uq"]["confidence"] < 0.7
+    assert 0 < unknown.response_metadata["uq"]["confidence"] < 0.65

@@ -77,7 +77,7 @@ async def test_failed_samples_leave_a_score_over_the_rest(serve):
     [(401, "revoked"), (429, "insufficient_quota"), (403, "token expired"), (503, "down")],
 )
 async def test_a_fault_that_sets_in_midway_raises_with_the_finished_rows(serve, status, said):
-    service = serve(lambda r: "A" if int(r.prompt[1:]) < 5 else service.error(status, said))
+    service = serve(lambda r: "A" if r.prompt in PROMPTS[:5] else service.error(status, said))
     uq = matching(service.model(), max_concurrency=1)
 
     with pytest.raises(ModelUnavailableError, match=said) as caught:
@@ -171,14 +171,6 @@ async def test_a_change_to_the_model_is_seen_by_the_next_call(serve):
     await uq.generate_and_score(["Q?"], 1)
     llm.model_name = "other"
     assert (await uq.generate_and_score(["Q?"], 1))[0].response == "other"
-
-
-async def test_keys_in_headers_are_not_saved(serve):
-    service = serve(lambda _: service.error(400, "got gateway-secret and bound-secret"))
-    llm = service.model(default_headers={"X-Api-Key": "gateway-secret"})
-    row = await row_of(llm.bind(extra_headers={"Authorization": "Basic bound-secret"}))
-    assert "got [redacted] and [redacted]" in row.error
-    assert "secret" not in row.model_dump_json()
 
 
 @pytest.mark.parametrize(

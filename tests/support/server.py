@@ -24,6 +24,7 @@ class Server:
         body = await request.json()
         self.bodies.append(body)
         self.paths.append(request.path)
+        self.last_request = request
         self.in_flight += 1
         self.most_at_once = max(self.most_at_once, self.in_flight)
         try:

@@ -29,7 +29,7 @@ _FORMAT_OPTIONS = ("response_format", "response_schema", "response_json_schema")
 
 
 def demand_in(options: Mapping[str, Any]) -> Demand | None:
-    """What a call's options promise its caller, and a sentence of abstention would not be."""
+    """The kind of structured reply that a call's options require, if any."""
     if any(options.get(name) not in (None, {"type": "text"}) for name in _FORMAT_OPTIONS):
         return "format"
     choice = options.get("tool_choice")
@@ -80,7 +80,7 @@ class Structure:
     def bind(self, model: Any) -> Model:
         chain = model.with_structured_output(self.schema, include_raw=True, **self.options)
         if not (isinstance(chain, RunnableSequence) and isinstance(chain.first, RunnableParallel)):
-            # The answer cannot be got at before it is parsed, so ask through a plain tool.
+            # This chain hides the unparsed answer, so ask for the schema as a plain tool.
             chain = BaseChatModel.with_structured_output(model, self.schema, include_raw=True)
         self._parsers.append(chain.steps[1:])
         raw: Model = chain.first.steps__["raw"]

@@ -1,4 +1,4 @@
-"""`Guardrail`: a chat model that passes on only the answers that it trusts."""
+"""`Guardrail`: the LangChain chat model that blocks low-confidence answers."""
 
 # ruff: noqa: A002 (LangChain names the argument `input`)
 
@@ -29,7 +29,7 @@ from langchain_core.runnables import (
     ensure_config,
     patch_config,
 )
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from uqlm_like.concurrency import run_sync
 from uqlm_like.errors import InputError
@@ -44,9 +44,11 @@ from uqlm_like.guardrail.binding import (
 )
 from uqlm_like.guardrail.callbacks import InnerCalls, ambient, split_off_counters, without_usage
 from uqlm_like.guardrail.policy import Policy
+from uqlm_like.guardrail.rejection import RecentRejections
 from uqlm_like.guardrail.verdict import Verdict, judge
 from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.llm.identity import model_name
+from uqlm_like.llm.redaction import redacting
 from uqlm_like.llm.side_effects import check_request, check_tools
 from uqlm_like.llm.wrappers import Route, check_is_chat_model, routes_of
 from uqlm_like.quantifiers.base import Quantifier
@@ -55,7 +57,7 @@ _HAND_OVER = "__uqlm_like_hand_over"
 
 
 class Guardrail(Policy, BaseChatModel):
-    """Stands where a chat model stands, and holds back the answers that `uq` does not trust.
+    """A chat model that wraps another, and blocks the answers that `uq` does not trust.
 
     Each message has the confidence, scores and decision in `response_metadata["uq"]`. An answer
     is scored whole, so a stream has one chunk.
@@ -80,8 +82,9 @@ class Guardrail(Policy, BaseChatModel):
     streaming: bool | None = Field(default=None, repr=False)
     demand: Demand | None = Field(default=None, repr=False)
     """Set by `bind_tools` and `with_structured_output`."""
-    # A cached reply would outlive the tools, scorers and threshold that it was judged by.
+    # A cached reply would be returned even after the tools, scorers or threshold had changed.
     cache: Literal[False] = Field(default=False, exclude=True, repr=False)
+    _rejections: RecentRejections = PrivateAttr(default_factory=RecentRejections)
 
     def __init__(
         self, uq: Quantifier, threshold: float | Certificate | None = None, **options: Any
@@ -160,7 +163,7 @@ class Guardrail(Policy, BaseChatModel):
             changes["fallback"] = rebind(self.fallback, change)
         return self.model_copy(update=changes)
 
-    # LangChain hands a model no config, and the guarded one may read `configurable` from it.
+    # LangChain does not pass the config to `_generate`, and the guarded model may need it.
 
     def invoke(
         self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
@@ -175,7 +178,7 @@ class Guardrail(Policy, BaseChatModel):
             return await super().ainvoke(input, config, **kwargs)
 
     def _should_stream(self, **_: Any) -> bool:
-        """That path hides the run from `_stream`, and the requests must be its children."""
+        """LangChain's streaming path gives `_stream` no run manager, which child runs need."""
         return False
 
     def stream(
@@ -214,13 +217,13 @@ class Guardrail(Policy, BaseChatModel):
         **kwargs: Any,
     ) -> ChatResult:
         inner, options = InnerCalls(run_manager), self._options(stop, kwargs, run_manager)
-        with ambient(inner.config):
+        with self._one_call(messages, options, inner, run_manager):
             verdict = run_sync(judge(self, self.llm, messages, options, inner))
             reply = self._decide(verdict, options)
             if isinstance(reply, Runnable):
                 output = reply.invoke(self._as_asked(messages), inner.config)
                 reply = replies.replacement(verdict, output)
-        message = self._finish(reply, verdict, options, inner, run_manager)
+            message = self._finish(reply, verdict, options, inner, run_manager)
         if run_manager and run_manager.handlers:
             chunk = ChatGenerationChunk(message=replies.as_chunk(message))
             run_manager.on_llm_new_token(chunk.text, chunk=chunk)
@@ -236,13 +239,13 @@ class Guardrail(Policy, BaseChatModel):
     ) -> ChatResult:
         inner, options = InnerCalls(run_manager), self._options(stop, kwargs, run_manager)
         hand_over = inner.config["configurable"].pop(_HAND_OVER, None)
-        with ambient(inner.config):
+        with self._one_call(messages, options, inner, run_manager):
             verdict = await judge(self, self.llm, messages, options, inner)
             reply = self._decide(verdict, options)
             if isinstance(reply, Runnable):
                 output = await reply.ainvoke(self._as_asked(messages), inner.config)
                 reply = replies.replacement(verdict, output)
-        message = self._finish(reply, verdict, options, inner, run_manager)
+            message = self._finish(reply, verdict, options, inner, run_manager)
         if hand_over:
             await hand_over(replies.as_chunk(message))
         if run_manager and run_manager.handlers:
@@ -251,7 +254,7 @@ class Guardrail(Policy, BaseChatModel):
             await split_off_counters(run_manager, self.callbacks).on_llm_end(without_usage(message))
         return ChatResult(generations=[ChatGeneration(message=message)])
 
-    # Only version 3 of the event protocol comes through these two, and it passes the run.
+    # Only version 3 of `astream_events` calls these two, and it does pass the run manager.
 
     def _stream(
         self, messages: list[BaseMessage], *args: Any, **kwargs: Any
@@ -264,6 +267,25 @@ class Guardrail(Policy, BaseChatModel):
     ) -> AsyncIterator[ChatGenerationChunk]:
         [answer] = (await self._agenerate(messages, *args, **kwargs)).generations
         yield ChatGenerationChunk(message=replies.as_chunk(answer.message))
+
+    @contextlib.contextmanager
+    def _one_call(
+        self,
+        messages: list[BaseMessage],
+        options: dict[str, Any],
+        inner: InnerCalls,
+        run: BaseRunManager | None,
+    ) -> Iterator[None]:
+        def request() -> int:
+            said = [message.model_dump(exclude={"id"}) for message in messages]
+            models = [(r.model, r.options) for r in routes_of(self.llm, inner.config, options)]
+            return hash(repr((said, models, self.threshold_in_force(), self.on_reject)))
+
+        # A call that is no step of a chain or graph comes from the user, and not from a retry.
+        is_a_step = run is not None and run.parent_run_id is not None
+        upheld = self._rejections.upheld(request) if is_a_step else contextlib.nullcontext()
+        with ambient(inner.config), upheld, redacting():
+            yield
 
     def _options(
         self, stop: list[str] | None, given: dict[str, Any], run: BaseRunManager | None
@@ -295,14 +317,14 @@ class Guardrail(Policy, BaseChatModel):
         inner: InnerCalls,
         run: BaseRunManager | None,
     ) -> AIMessage:
-        # Text in place of a demanded structure fails in a parser, or sends an agent round for ever.
+        # Text in place of a required structure breaks a parser, or makes an agent loop forever.
         demand = self.demand or demand_in(options)
         is_replaced = not verdict.accepted and self.on_reject == "fallback"
         lacks_call = demand == "tool_call" and not reply.tool_calls
         if demand and is_replaced and (lacks_call or has_abstained(reply)):
             raise verdict.rejection()
         reply.usage_metadata = inner.usage
-        # Streams tell by the id that the chunk and the message are one.
+        # Streams use the id to see that the chunk and the message are the same answer.
         if run and (not reply.id or reply.id.startswith("lc_")):
             reply.id = f"lc_run--{run.run_id}"
         if self.output_version == "v1":

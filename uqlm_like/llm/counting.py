@@ -6,9 +6,11 @@ from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager, C
 from langchain_core.outputs import ChatGeneration, LLMResult
 
 
-class _Mender(BaseCallbackHandler):
-    """Each choice carries the whole request's usage, which LangSmith adds up, and none names the
-    model, so that LangChain's usage counter skips the request.
+class _UsageCorrector(BaseCallbackHandler):
+    """Leaves a request's usage on its first choice only, and names the model there.
+
+    Each choice carries the usage of the whole request, so LangSmith would count it several times.
+    No choice names the model, so LangChain's usage counter would skip the request.
     """
 
     run_inline = True
@@ -27,9 +29,9 @@ class _Mender(BaseCallbackHandler):
 
 
 def counting_once(callbacks: Callbacks) -> Callbacks:
-    """`callbacks`, behind a handler that mends the reply before they hear of it."""
+    """`callbacks`, after a handler that corrects the reply's usage before they see it."""
     if not isinstance(callbacks, BaseCallbackManager):
-        return [_Mender(), *(callbacks or ())]
+        return [_UsageCorrector(), *(callbacks or ())]
     manager = callbacks.copy()
-    manager.handlers.insert(0, _Mender())
+    manager.handlers.insert(0, _UsageCorrector())
     return manager

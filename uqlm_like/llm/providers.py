@@ -27,13 +27,13 @@ class Provider:
     shape: Callable[[Any, dict[str, Any]], None] | None = None
     """Last changes to the call's keywords."""
     sends_temperature: Callable[[Any, Options], bool] = lambda _model, _keywords: True
-    """False where the integration drops the temperature without an error."""
+    """False where the integration drops the temperature, or the server ignores it."""
     salvage: Callable[[Any, Exception, int], list[BaseMessage]] = lambda _model, _error, _n: []
     """The answers in an error, where the integration raises after a request was answered."""
     in_process: bool = False
     """Requests queue for this machine's own hardware, so a long wait is not a hang."""
     sync_only: bool = False
-    """It has an async method, but that one refuses."""
+    """Its async method raises, so the sync one is called in a thread."""
 
     def supports(self, option: str) -> bool:
         return option in self.keywords or option in self.fields
@@ -48,7 +48,7 @@ _OPENAI = Provider(
     "OpenAI",
     _same("temperature", "n", "seed", *_LOGPROBS),
     reconnect=connections.chat_completions,
-    sends_temperature=quirks.openai_sends_temperature,
+    sends_temperature=quirks.payload_has_temperature,
     salvage=quirks.salvage_openai,
 )
 _BEDROCK = Provider(
@@ -63,7 +63,12 @@ _PROVIDERS = {
     "BaseChatOpenAI/responses": replace(
         _OPENAI, name="OpenAI's Responses API", keywords=_same("temperature")
     ),
-    "ChatAnthropic": Provider("Anthropic", _same("temperature"), reconnect=connections.anthropic),
+    "ChatAnthropic": Provider(
+        "Anthropic",
+        _same("temperature"),
+        reconnect=connections.anthropic,
+        sends_temperature=quirks.payload_has_temperature,
+    ),
     "ChatGoogleGenerativeAI": Provider(
         "Gemini",
         _same("temperature", "seed") | {"n": "candidate_count"},
@@ -116,7 +121,7 @@ _VARIANTS: dict[str, tuple[str, Callable[[Any, Options], bool]]] = {
 
 
 def provider_of(model: Any, bound: Options) -> Provider:
-    """The row for a model. An unknown one is told through its own fields where it has them."""
+    """The row for a model. An unknown model gets our options in its fields, or as keywords."""
     for kind in (parent.__name__ for parent in type(model).__mro__):
         if kind in _VARIANTS and _VARIANTS[kind][1](model, bound):
             return _PROVIDERS[f"{kind}/{_VARIANTS[kind][0]}"]

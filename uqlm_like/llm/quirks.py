@@ -1,5 +1,6 @@
-"""The code that rows of the provider table point to, where an integration needs more than names."""
+"""Workarounds for single integrations, which the provider table refers to."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,10 +9,26 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 Options = Mapping[str, Any]
 
 _WHOLE_VOCABULARY = {"top_k": 0, "top_p": 1.0, "min_p": 0.0}
+# Not the open weights (deepseek-r1, deepseek-ai/...), whose servers do apply a temperature.
+_DEEPSEEK_API_MODEL = re.compile(r"(deepseek/)?deepseek-(chat|reasoner|flash|pro|v[4-9])")
 
 
-def openai_sends_temperature(model: Any, keywords: Options) -> bool:
-    return "temperature" in model._get_request_payload([], **keywords)
+def payload_has_temperature(model: Any, keywords: Options) -> bool:
+    """For OpenAI's and Anthropic's formats, whose subclasses may drop the temperature."""
+    payload = model._get_request_payload([HumanMessage("?")], **keywords)
+    payload |= payload.get("extra_body") or {}
+    return payload.get("temperature") is not None and not _deepseek_thinks(payload)
+
+
+def _deepseek_thinks(payload: Options) -> bool:
+    """In thinking mode, which is the default, DeepSeek accepts a temperature and ignores it."""
+    name = str(payload.get("model"))
+    if not _DEEPSEEK_API_MODEL.match(name):
+        return False
+    if switch := (payload.get("thinking") or {}).get("type"):
+        return bool(switch != "disabled")
+    effort = (payload.get("reasoning") or {}).get("effort") or payload.get("reasoning_effort")
+    return effort != "none" and "deepseek-chat" not in name
 
 
 def gemini_sends_temperature(model: Any, keywords: Options) -> bool:

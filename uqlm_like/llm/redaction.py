@@ -39,13 +39,24 @@ _SHORTEST_SECRET_INSIDE_A_WORD = 8
 _DEEPEST_SETTING = 6
 
 
-def redacted(error: Exception, route: Route) -> Exception:
+@contextlib.contextmanager
+def redacting() -> Iterator[None]:
+    """Redacts the errors of requests that do not go through our client."""
+    try:
+        yield
+    except Exception as error:
+        if (safe := redacted(error)) is error:
+            raise
+        raise safe from None
+
+
+def redacted(error: Exception, route: Route | None = None) -> Exception:
     """`error`, changed so that neither it nor its causes show a credential in a traceback.
 
     It keeps its type, which fallbacks and callers go by, unless its text cannot be changed.
     """
     chain = list(causes(error))
-    places = (vars(route.model), route.options, *map(vars, chain))
+    places = [*map(vars, chain), *((vars(route.model), route.options) if route else ())]
     pattern = _pattern({secret for place in places for secret in _secrets_in(place)})
 
     def clean(value: Any) -> Any:
@@ -95,8 +106,10 @@ def _secrets_in(settings: Mapping[Any, Any], depth: int = _DEEPEST_SETTING) -> I
 
 def _inner_settings(name: str, value: Any) -> Mapping[Any, Any]:
     if isinstance(value, Mapping):
-        # A response's own headers are the server's, and may be ordinary words.
-        return {} if name == "response" else value
+        # The server's own headers and the fields of a schema are ordinary words.
+        return {} if name in ("response", "properties") else value
+    if name == "tools" and isinstance(value, list):
+        return dict(enumerate(value))
     if not _HOLDS_SETTINGS.search(name):
         return {}
     if "response" in name:
