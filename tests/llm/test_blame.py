@@ -82,7 +82,7 @@ async def test_quoted_words_do_not_decide_the_kind_of_fault(serve, prompt):
         (403, "No rights", 2),
         (400, "Your credit balance is too low", 2),
         (429, "insufficient_quota", 2),
-        (400, "Konto gesperrt", 11),
+        (400, "Konto gesperrt", 9),
     ],
 )
 async def test_a_fault_of_the_account_ends_the_run_in_any_words(serve, status, said, most_requests):

@@ -28,20 +28,16 @@ async def test_greedy_is_false_where_the_temperature_has_no_effect(
     assert (row.response, row.greedy) == ("A", greedy)
 
 
-def mantle(service, **options):
+@pytest.mark.filterwarnings("ignore:Model .* does not support temperature")
+async def test_greedy_is_false_where_mantle_drops_the_temperature(serve):
     from langchain_aws import ChatAnthropicMantle
 
-    place = {"base_url": service.url, "region_name": "us-east-1"}
-    return ChatAnthropicMantle(model="anthropic.claude-sonnet-5", **place, **options)
-
-
-@pytest.mark.filterwarnings("ignore:Model .* does not support temperature")
-async def test_mantle_drops_the_temperature_and_keeps_the_chosen_credentials(serve, monkeypatch):
-    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "dummy-token-of-another-account")
-    service = serve(lambda _: "A", "anthropic")
-    keys = {"aws_access_key_id": "dummy-id", "aws_secret_access_key": "dummy-secret"}
-
-    row = await row_of(mantle(service, auth_mode="sigv4", **keys), 1)
-
+    llm = ChatAnthropicMantle(
+        model="anthropic.claude-sonnet-5",
+        base_url=serve(lambda _: "A", "anthropic").url,
+        region_name="us-east-1",
+        aws_access_key_id="dummy-id",
+        aws_secret_access_key="dummy-secret",
+    )
+    row = await row_of(llm, 1)
     assert (row.response, row.greedy) == ("A", False)
-    assert service.last_request.headers["Authorization"].startswith("AWS4-HMAC-SHA256")

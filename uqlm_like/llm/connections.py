@@ -33,8 +33,6 @@ def _own_httpx(client: Any) -> Any:
 def _own_sdk(sdk: Any) -> Any:
     """OpenAI's, Anthropic's and Groq's clients are generated from one template."""
     own = sdk.with_options(max_retries=0)
-    # That copy reads the environment again, and so forgets which credentials were chosen.
-    vars(own).update({k: v for k, v in vars(sdk).items() if isinstance(v, str | bool | None)})
     own._client = _own_httpx(sdk._client)
     return own
 

@@ -32,7 +32,7 @@ _LONGEST_RETRY_AFTER = 300.0
 _LONGEST_RETRY_AFTER_BEFORE_A_FALLBACK = 2.0
 # A rate limit that lets nothing through for longer than this is not one of a minute.
 _LONGEST_STANDSTILL = 70.0
-_FAILED_PROMPTS_BEFORE_A_PROBE = 10
+_FAILED_PROMPTS_BEFORE_A_PROBE = 8
 # Servers in JSON mode refuse a prompt that lacks the word "JSON".
 PROBE_PROMPT = "Reply with an empty JSON object."
 
