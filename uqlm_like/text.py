@@ -26,11 +26,11 @@ _INDENTED_CODE = re.compile(
 _INDENTED_YAML = re.compile(r"^[ \t]*[a-z_][\w-]*:[ \t]*\r?\n[ \t]+- ", re.MULTILINE)
 _PROSE_LINE = re.compile(r"^[A-Z][a-z']*,?(?: [\w',]+){2}", re.MULTILINE)
 _NUMBER = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?")
-_UNSPACED_SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+UNSPACED_SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _PUNCTUATION = r"""\s.,;:!?"'`()\[\]{}*_\-""" + "\u2010-\u2015\u2018-\u201f\u2026\u3001\u3002\uff0c"
 _WORD = re.compile(
-    rf"(?:(?<!\w)-?\.?)?\d+(?:[.,]\d+)*|[{_UNSPACED_SCRIPTS}]"
-    rf"|[^\W\d_{_UNSPACED_SCRIPTS}]+|[^{_PUNCTUATION}]"
+    rf"(?:(?<!\w)-?\.?)?\d+(?:[.,]\d+)*|[{UNSPACED_SCRIPTS}]"
+    rf"|[^\W\d_{UNSPACED_SCRIPTS}]+|[^{_PUNCTUATION}]"
 )
 
 
