@@ -6,9 +6,10 @@ from typing import Protocol, runtime_checkable
 
 from uqlm_like.collectors.question import question_in
 from uqlm_like.evidence import DIFFERENT, SAME, Claim, Clusters, Generation, Relation, Table
+from uqlm_like.parts.options import option_named, options_in
 from uqlm_like.parts.passages import LONGEST_READ_WHOLE, Passages
 from uqlm_like.parts.sentences import is_code, statement
-from uqlm_like.text import bare_number
+from uqlm_like.text import bare_number, is_unfenced_code, words
 
 Pair = tuple[str, str]
 """The identities of a premise and a hypothesis."""
@@ -33,6 +34,7 @@ class Meanings:
     def __init__(self, comparer: Comparer, prompt: str, *, reads_whole: bool = False) -> None:
         self._comparer, self._reads_whole = comparer, reads_whole
         self._question = question_in(prompt)
+        self._options = options_in(prompt)
         self._first_seen: dict[str, Generation] = {}
         self._indexed: dict[str, Passages] = {}
         self._known: dict[Pair, Relation] = {}
@@ -106,6 +108,8 @@ class Meanings:
         is_plain = max(map(len, pair)) <= LONGEST_READ_WHOLE and "```" not in pair[1]
         if self._reads_whole or is_plain or pair[0] == pair[1] or not self._are_prose(*pair):
             return [pair]
+        if is_unfenced_code(pair[1]):
+            return [pair]
         statements = self._passages(pair[1]).statements
         return [part for _, part in sorted(self._against_passage(*pair, s) for s in statements)]
 
@@ -141,10 +145,16 @@ class Meanings:
                     self._known[pair] = obvious
                 else:
                     unknown.append(pair)
-        if unknown:
-            texts = [(self._text(first), self._text(second)) for first, second in unknown]
-            relations = await self._comparer.relate(self._question, texts)
-            self._known.update(zip(unknown, relations, strict=True))
+        for question, group in itertools.groupby(sorted(unknown, key=self._lead), self._lead):
+            asked = list(group)
+            texts = [(self._text(first), self._text(second)) for first, second in asked]
+            relations = await self._comparer.relate(question, texts)
+            self._known.update(zip(asked, relations, strict=True))
+
+    def _lead(self, pair: Pair) -> str:
+        """The question, unless it has the hypothesis in it and so would entail it by itself."""
+        is_given_away = f" {' '.join(words(pair[1]))} " in f" {' '.join(words(self._question))} "
+        return "" if is_given_away and not self._reads_whole else self._question
 
     def _are_prose(self, *keys: str) -> bool:
         return all(key and not self._first_seen[key].structured for key in keys)
@@ -157,7 +167,10 @@ class Meanings:
         if not self._are_prose(first, second) or first.lower() == second.lower():
             return DIFFERENT
         # An NLI model cannot tell what code does, so a block agrees only with an equal one.
-        if is_code(second) and not self._reads_whole:
+        if (is_code(second) or is_unfenced_code(second)) and not self._reads_whole:
+            return DIFFERENT
+        options = {option_named(self._text(key), self._options) for key in (first, second)}
+        if None not in options and len(options) == 2:
             return DIFFERENT
         numbers = {bare_number(first), bare_number(second)}
         return DIFFERENT if None not in numbers and len(numbers) == 2 else None

@@ -47,9 +47,9 @@ _DECLINES = re.compile(
 _ASKS_FOR_MORE = re.compile(
     r"\W*(?:(?:could|can|would) you|please|kindly|if you (?:can|could|provide|give)"
     r"|i (?:would )?(?:recommend|suggest)|i'd (?:recommend|suggest)|(?:it(?:'s| is)|it would be)"
-    r" best|you (?:can|could|may|might|should)(?: want to| wish to| need to)? (?:check|try|consult|ask"
-    r"|contact|refer|search|look|visit)|(?:try|consider) \w+ing|bitte|könn(?:t?en sie|test du)"
-    r"|ich empfehle)\b|\W*(?:请|建议)",
+    r" best|you (?:can|could|may|might|should)(?: want to| wish to| need to)?"
+    r" (?:check|try|consult|ask|contact|refer|search|look|visit)|(?:try|consider) \w+ing"
+    r"|bitte|könn(?:t?en sie|test du)|ich empfehle)\b|\W*(?:请|建议)",
     re.IGNORECASE,
 )
 _QUOTED = re.compile(

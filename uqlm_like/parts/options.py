@@ -17,6 +17,12 @@ _SENTENCE = re.compile(r"(?:[^.?!\n。？！]|\.(?=\w))+")
 _OR = re.compile(r",? (?:or|oder|ou|vs) |[，、]?(?:还是|或者|或)")
 _COMMA = re.compile(r",? (?:or|oder|ou|vs|and|und) |[，、]?(?:还是|或者|或)|[,;] |[，、]| ?[|/] ?")
 _OPENS_A_LIST = re.compile(r"[:：(\[{]")
+_OFFERS_A_CHOICE = re.compile(
+    r"\b(?:pick|choose|select|one of|which of|options?|choices?|labels?|categor|classif|either"
+    r"|answer with|wähle|kategorie|optionen)|选|分类|类别",
+    re.IGNORECASE,
+)
+_ASKS_WHICH = re.compile(r"^\W*(?:which|who|what|welche|wer|was)\b[^,]*,", re.IGNORECASE)
 _WRAPPING = " \t\r\"'`*()[]{}.,;\u201c\u201d\u2018\u2019"
 _LETTER_ALONE = re.compile(r"\W*(?:(?:option|choice|answer) )?\W*([a-z])\W*", re.IGNORECASE)
 # A bare capital is an option's letter, unless it is the word "A" or "I" or somebody's initial.
@@ -57,12 +63,21 @@ def _lettered(prompt: str) -> list[Option]:
 
 def _inline(sentence: str, function_words: frozenset[str]) -> list[str]:
     """The items of "Billing, Refund or Shipping", or of a list after a colon."""
-    *before, listed = _OPENS_A_LIST.split(sentence)
-    if not _COMMA.search(listed):
-        before, listed = [], max([*before, listed], key=lambda part: bool(_OR.search(part)))
-    items = [item.strip(_WRAPPING) for item in _COMMA.split(re.split(r"[)\]}]", listed)[0])]
-    if not (_OR.search(listed) or (before and len(items) > 1)):
-        return []
+    parts = _OPENS_A_LIST.split(_ASKS_WHICH.sub(":", sentence, count=1))
+    for place, part in enumerate(parts):
+        is_announced = place > 0 and _OFFERS_A_CHOICE.search(parts[place - 1])
+        items = [item.strip(_WRAPPING) for item in _COMMA.split(re.split(r"[)\]}]", part)[0])]
+        if len(items) > 1 and (is_announced or _OR.search(part)):
+            return _trimmed(items, function_words, starts_cleanly=place > 0)
+    return []
+
+
+def _trimmed(
+    items: list[str], function_words: frozenset[str], *, starts_cleanly: bool
+) -> list[str]:
+    if re.match(f"[{UNSPACED_SCRIPTS}]", items[-1]):
+        first = items[0] if starts_cleanly else items[0][-max(map(len, items[1:])) :]
+        return [first, *items[1:]]
     # The sentence runs into the first item, and may run on after the last.
     *others, last = (item.split() for item in items)
     if not last or not others:
@@ -71,7 +86,7 @@ def _inline(sentence: str, function_words: frozenset[str]) -> list[str]:
     kept = [last]
     for item in reversed(others):
         is_first = item is others[0] or len(item) > _MOST_WORDS
-        if is_first and not (before and len(item) <= _MOST_WORDS):
+        if is_first and not (starts_cleanly and len(item) <= _MOST_WORDS):
             tail = itertools.takewhile(lambda w: w.lower() not in function_words, reversed(item))
             item = list(tail)[: max(map(len, kept))][::-1]
         kept.append(item)
@@ -87,7 +102,8 @@ def options_in(prompt: str) -> tuple[Option, ...]:
     if lettered := _lettered(prompt):
         return tuple(lettered)
     function_words = FUNCTION_WORDS[language_of(prompt)]
-    bullets = [text.strip(_WRAPPING) for text in _BULLET.findall(prompt)]
+    bulleted = _BULLET.findall(prompt) if _OFFERS_A_CHOICE.search(prompt) else []
+    bullets = [text.strip(_WRAPPING) for text in bulleted]
     lists = [
         [text for text in bullets if len(text.split()) <= _MOST_WORDS],
         *(_inline(sentence, function_words) for sentence in _SENTENCE.findall(prompt)),
