@@ -1,0 +1,307 @@
+"""Comparing a structured answer with references, field by field.
+
+A reference is any other answer to the same prompt: a sample, or another model's answer.
+
+    comparison = FieldComparison(structure, samples, FieldRules.of(prompt))
+    relations = ...  # of comparison.text_pairs, from an NLI model
+    fields = comparison.fields(relations)
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from uqlm_like.evidence import Generation, Record, Relation, Span
+from uqlm_like.parts.alignment import align, is_ordered
+from uqlm_like.parts.code import Code, same_code
+from uqlm_like.parts.field_paths import (
+    Path,
+    parse_path,
+    path_text,
+    reasoning_keys,
+    require_known,
+    selects,
+)
+from uqlm_like.parts.field_values import Agreement, TextPair, agreement, is_free_text
+from uqlm_like.parts.json_parser import Node
+from uqlm_like.parts.structure import Structure, is_structured, readable_structure
+
+_ASKS_FOR_RANKING = re.compile(
+    r"\b(?:rank|(?<!\bthe )sort(?! of)|ranked by|sorted (?:by|from)|in order of|top \d+"
+    r"|in (?:(?:a|de)scending|chronological|alphabetical) order|(?:\w+est|best) first)\b",
+    re.IGNORECASE,
+)
+
+
+class CheckedField(Record):
+    """One value of the answer, and what each reference has in its place."""
+
+    path: str
+    value: Any
+    span: Span | None
+    """Where the value is in the answer. None for a field that only references have."""
+    counts: bool
+    """Whether the row's confidence depends on it."""
+    is_free_text: bool = False
+    """Whether it could be put in other words, as a note or a program can."""
+    agrees: tuple[bool | None, ...] = ()
+    """For each reference. None where reasoning differs, which is not worth a model's time."""
+    alternatives: dict[int, Any] = Field(default_factory=dict)
+    """The value of each reference that has another, by its position."""
+
+    def first_references(self, count: int) -> "CheckedField":
+        kept = {index: value for index, value in self.alternatives.items() if index < count}
+        return self.replace(agrees=self.agrees[:count], alternatives=kept)
+
+
+class _Field(NamedTuple):
+    node: Node | None
+    """None where the answer lacks it."""
+    is_reasoning: bool
+
+
+class _Outcome(NamedTuple):
+    """How one reference bears on one field."""
+
+    agreement: Agreement
+    theirs: Node | None
+
+
+@dataclass(frozen=True)
+class FieldRules:
+    """What the user and the prompt say about which fields count, and which lists are rankings."""
+
+    wanted: tuple[Path, ...] | None = None
+    is_ranking_asked: bool = False
+
+    @classmethod
+    def of(cls, prompt: str, fields: Sequence[str] | None = None) -> "FieldRules":
+        wanted = None if fields is None else tuple(map(parse_path, fields))
+        return cls(wanted, _ASKS_FOR_RANKING.search(prompt) is not None)
+
+
+class FieldComparison:
+    """One answer against its references. All is settled at once, except free texts that differ."""
+
+    def __init__(
+        self, answer: Structure, references: Sequence[Generation], rules: FieldRules
+    ) -> None:
+        self._answer, self._rules = answer, rules
+        self._fields = dict(_fields_in(answer.root, (), is_reasoning=False, answer=answer))
+        self._outcomes = [self._compare_with(reference) for reference in references]
+        self._counted = self._counted_paths()
+
+    @property
+    def text_pairs(self) -> list[TextPair]:
+        """The (premise, hypothesis) pairs whose relations `fields` needs."""
+        return self._text_pairs(
+            [
+                path
+                for path, field in self._fields.items()
+                if path in self._counted or not field.is_reasoning
+            ]
+        )
+
+    @property
+    def deciding_text_pairs(self) -> list[TextPair]:
+        """The pairs that `agrees` needs: none for a reference that other fields already refute."""
+        if not any(self.agrees(None)):
+            return []
+        return self._text_pairs(list(self._counted))
+
+    def agrees(self, relations: Mapping[TextPair, Relation] | None) -> list[bool]:
+        """For each reference, whether it agrees on every field that counts.
+
+        Without `relations`, whether it still may.
+        """
+        return [
+            all(self._agrees(own, path, relations or {}) is not False for path in self._counted)
+            for own in self._outcomes
+        ]
+
+    def fields(self, relations: Mapping[TextPair, Relation]) -> tuple[CheckedField, ...]:
+        """The answer's fields in order, then those that only references have.
+
+        Raises `Unscorable` where the user's `fields` do not fit the answer.
+        """
+        if self._rules.wanted and self._answer.kind != "code":
+            paths = [own for path in self._fields for own in self._spellings(path)]
+            require_known(self._rules.wanted, paths, may_lack_all=self._answer.kind == "tool_call")
+        return tuple(self._checked(path, field, relations) for path, field in self._fields.items())
+
+    def _text_pairs(self, paths: Sequence[Path]) -> list[TextPair]:
+        found = (
+            own[path].agreement for own in self._outcomes if own for path in paths if path in own
+        )
+        pairs = (pair for pair in found if isinstance(pair, tuple))
+        return sorted({way for pair in pairs for way in (pair, (pair[1], pair[0]))})
+
+    def _checked(
+        self, path: Path, field: _Field, relations: Mapping[TextPair, Relation]
+    ) -> CheckedField:
+        node = field.node
+        agrees = tuple(self._agrees(own, path, relations) for own in self._outcomes)
+        alternatives = {
+            index: theirs.to_python() if (theirs := own[path].theirs) else None
+            for index, own in enumerate(self._outcomes)
+            if own and agrees[index] is False
+        }
+        is_code = self._answer.kind == "code"
+        return CheckedField(
+            path=path_text(self._shown(path)),
+            value=node.to_python() if node else None,
+            span=node.span if node else None,
+            counts=path in self._counted,
+            is_free_text=node is not None
+            and (is_code or is_free_text(_last_key(path), node.value)),
+            agrees=agrees,
+            alternatives=alternatives,
+        )
+
+    def _agrees(
+        self,
+        outcomes: dict[Path, _Outcome] | None,
+        path: Path,
+        relations: Mapping[TextPair, Relation],
+    ) -> bool | None:
+        if outcomes is None:
+            return False
+        if path not in outcomes:  # this reference lacks it too
+            return True
+        found = outcomes[path].agreement
+        if isinstance(found, bool):
+            return found
+        if found not in relations:
+            return None
+        both_ways = relations[found], relations[found[1], found[0]]
+        # "Delete old logs" entails "delete logs", and a tool would act on the difference.
+        if self._answer.kind == "tool_call":
+            return all(relation.entails for relation in both_ways)
+        is_disputed = any((relation.contradiction or 0) > 0.5 for relation in both_ways)
+        return any(relation.entails for relation in both_ways) and not is_disputed
+
+    def _counted_paths(self) -> set[Path]:
+        wanted, kind = self._rules.wanted, self._answer.kind
+        by_default = {path for path, field in self._fields.items() if not field.is_reasoning}
+        if wanted is None or kind == "code":
+            return by_default
+        chosen = {
+            path
+            for path in self._fields
+            if any(selects(own, spelled) for own in wanted for spelled in self._spellings(path))
+        }
+        if kind != "tool_call":
+            return chosen or by_default
+        # A call that `fields` says nothing about, such as one of another tool, counts as a whole.
+        covered = {path[:2] for path in chosen}
+        return chosen | {path for path in by_default if path[:2] not in covered}
+
+    def _spellings(self, path: Path) -> list[Path]:
+        """An argument may be named with or without its tool."""
+        return [path, path[2:]] if self._answer.kind == "tool_call" and path[2:] else [path]
+
+    def _shown(self, path: Path) -> Path:
+        """Calls are numbered only where there are several of one tool."""
+        if self._answer.kind == "tool_call" and path[1:2] == (0,):
+            calls = _children(self._answer.root)[path[0]]
+            return (path[0], *path[2:]) if len(_children(calls)) == 1 else path
+        return path
+
+    def _compare_with(self, reference: Generation) -> dict[Path, _Outcome] | None:
+        """None for a reference of another shape, which supports no field."""
+        answer, theirs = self._answer, readable_structure(reference)
+        if answer.kind == "code" and not (reference.is_blank or is_structured(reference)):
+            source = reference.compared_text.strip()  # a bare line of code looks like prose
+            if same_code(
+                answer.blocks, [Code(answer.blocks[0].language, source, (0, len(source)))]
+            ):
+                return {}
+        if theirs is None or theirs.kind != answer.kind:
+            return None
+        if answer.kind == "code":
+            is_same = same_code(answer.blocks, theirs.blocks)
+            return {("code",): _Outcome(is_same, _children(theirs.root)["code"])}
+        outcomes: dict[Path, _Outcome] = {}
+        self._compare(answer.root, theirs.root, (), outcomes, is_reasoning=False)
+        return outcomes
+
+    def _compare(
+        self,
+        ours: Node,
+        theirs: Node | None,
+        path: Path,
+        outcomes: dict[Path, _Outcome],
+        *,
+        is_reasoning: bool,
+    ) -> None:
+        if path in self._fields:
+            outcomes[path] = _Outcome(_leaf_agreement(_last_key(path), ours, theirs), theirs)
+            return
+        is_same_type = theirs is not None and type(theirs.value) is type(ours.value)
+        counterparts = self._counterparts(ours, theirs, path) if theirs and is_same_type else {}
+        reasoning = _reasoning_in(ours, path, self._answer)
+        for step, child in _children(ours).items():
+            within = is_reasoning or step in reasoning
+            self._compare(
+                child, counterparts.pop(step, None), (*path, step), outcomes, is_reasoning=within
+            )
+        reasoning = _reasoning_in(theirs, path, self._answer) if theirs and counterparts else set()
+        for step, extra in counterparts.items():
+            self._fields.setdefault((*path, step), _Field(None, is_reasoning or step in reasoning))
+            outcomes[*path, step] = _Outcome(False, extra)
+
+    def _counterparts(self, ours: Node, theirs: Node, path: Path) -> dict[str | int, Node]:
+        """Their children under our keys or indices. Items that we lack follow our last one."""
+        if not (isinstance(ours.value, list) and isinstance(theirs.value, list)):
+            return _children(theirs)
+        is_calls = self._answer.kind == "tool_call" and len(path) == 1
+        is_outermost = self._answer.kind == "json" and len(path) <= 1
+        ordered = not is_calls and is_ordered(
+            _last_key(path),
+            ours.value,
+            is_ranking_asked=self._rules.is_ranking_asked and is_outermost,
+        )
+        pairs = align(ours.value, theirs.value, ordered=ordered)
+        extra = sorted(set(range(len(theirs.value))).difference(pairs.values()))
+        indices = pairs | dict(enumerate(extra, len(ours.value)))
+        return {own: theirs.value[other] for own, other in indices.items()}
+
+
+def _children(node: Node) -> dict[str | int, Node]:
+    if isinstance(node.value, list):
+        return dict(enumerate(node.value))
+    return dict(iter(node.value.items())) if isinstance(node.value, dict) else {}
+
+
+def _last_key(path: Path) -> str:
+    return next((step for step in reversed(path) if isinstance(step, str)), "")
+
+
+def _reasoning_in(node: Node, path: Path, answer: Structure) -> set[str]:
+    is_tools = answer.kind == "tool_call" and not path
+    return reasoning_keys(node.value) if isinstance(node.value, dict) and not is_tools else set()
+
+
+def _fields_in(
+    node: Node, path: Path, *, is_reasoning: bool, answer: Structure
+) -> Iterator[tuple[Path, _Field]]:
+    """The plain values and the empty lists and objects under `node`."""
+    children = _children(node)
+    if not children:
+        yield path, _Field(node, is_reasoning)
+        return
+    reasoning = _reasoning_in(node, path, answer)
+    for step, child in children.items():
+        within = is_reasoning or step in reasoning
+        yield from _fields_in(child, (*path, step), is_reasoning=within, answer=answer)
+
+
+def _leaf_agreement(key: str, ours: Node, theirs: Node | None) -> Agreement:
+    if theirs is None:
+        return False
+    if isinstance(ours.value, dict | list) or isinstance(theirs.value, dict | list):
+        return ours.value == theirs.value  # both are empty
+    return agreement(key, ours.value, theirs.value)

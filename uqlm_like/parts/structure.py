@@ -1,0 +1,118 @@
+"""Whether an answer is JSON, a tool call or code, and its parse if it is."""
+
+import functools
+import json
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from uqlm_like.errors import Unscorable
+from uqlm_like.evidence import Generation, Span
+from uqlm_like.parts.code import Code, find_code
+from uqlm_like.parts.json_finder import find_json
+from uqlm_like.parts.json_parser import JSONParser, Node
+
+_OPENS_WITH_JSON = re.compile(r"\s*+(?:```(?:json\w*+)?\s*+)?[{\[]")
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """The data or the code in an answer, without the prose around it."""
+
+    kind: Literal["json", "tool_call", "code"]
+    text: str
+    """The text that all spans refer to."""
+    spans: tuple[Span, ...]
+    """Where each JSON value or block of code is."""
+    root: Node
+    """Tool calls are {tool: [arguments, ...]}, and code is {"code": its source}."""
+    blocks: tuple[Code, ...] = ()
+
+
+def structure_of(generation: Generation) -> Structure | None:
+    """The answer's JSON, tool calls or code; None for prose.
+
+    Raises `Unscorable` where they are cut off, broken or past a limit.
+    """
+    if generation.is_blank:
+        return None
+    found = _read(generation.text, generation.processed, generation.is_tool_call)
+    if isinstance(found, str):
+        raise Unscorable(found)
+    if found and generation.truncated and not all(block.is_closed for block in found.blocks):
+        raise Unscorable("the answer's code is cut off by the token limit")
+    return found
+
+
+def is_structured(generation: Generation) -> bool:
+    """Whether the answer is JSON, tool calls or code, whole or broken."""
+    if generation.is_blank:
+        return False
+    return _read(generation.text, generation.processed, generation.is_tool_call) is not None
+
+
+def readable_structure(generation: Generation) -> Structure | None:
+    """As `structure_of`, with None for what is broken."""
+    try:
+        return structure_of(generation)
+    except Unscorable:
+        return None
+
+
+@functools.lru_cache(maxsize=128)
+def _read(text: str, processed: str | None, is_tool_call: bool) -> Structure | str | None:
+    """The structure, or the reason why it cannot be read. Each is asked for several times."""
+    try:
+        if is_tool_call:
+            return _tool_calls(text)
+        return _in_text(text if processed is None or _is_same_json(text, processed) else processed)
+    except Unscorable as reason:
+        return str(reason)
+
+
+def _is_same_json(text: str, processed: str) -> bool:
+    """Whether processing only sorted the keys. The text has the spans and all the digits."""
+    try:
+        bare = text.strip().removeprefix("```").removeprefix("json").removesuffix("```")
+        return bare.lstrip().startswith(("{", "[")) and json.loads(bare) == json.loads(processed)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _in_text(text: str) -> Structure | None:
+    # Code may hold dictionaries, and the strings of JSON may hold code.
+    if _OPENS_WITH_JSON.match(text):
+        return _json(text) or _code(text)
+    return _code(text) or _json(text)
+
+
+def _json(text: str) -> Structure | None:
+    values = find_json(text)
+    if not values:
+        return None
+    spans = tuple(node.span for node in values)
+    root = values[0] if len(values) == 1 else Node(values, (spans[0][0], spans[-1][1]))
+    return Structure("json", text, spans, root)
+
+
+def _code(text: str) -> Structure | None:
+    blocks = find_code(text)
+    if not blocks:
+        return None
+    spans = tuple(block.span for block in blocks)
+    whole = (spans[0][0], spans[-1][1])
+    source = Node("\n\n".join(block.source for block in blocks), whole)
+    return Structure("code", text, spans, Node({"code": source}, whole), tuple(blocks))
+
+
+def _tool_calls(text: str) -> Structure:
+    calls = JSONParser(text).parse(0)
+    by_tool: dict[str, list[Node]] = {}
+    for call in calls.value if isinstance(calls.value, list) else ():
+        assert isinstance(call.value, dict)
+        arguments = call.value["args"]
+        if not isinstance(arguments.value, dict):  # the provider's parser gave up on them
+            raise Unscorable("a tool call's arguments are cut off or are not valid JSON")
+        by_tool.setdefault(str(call.value["name"].value), []).append(arguments)
+    root = Node({tool: Node(own, calls.span) for tool, own in by_tool.items()}, calls.span)
+    return Structure("tool_call", text, (calls.span,), root)
