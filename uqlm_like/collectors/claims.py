@@ -10,12 +10,12 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from pydantic import TypeAdapter, ValidationError
 
 from uqlm_like.collectors.draft import Draft
-from uqlm_like.collectors.question import question_in
 from uqlm_like.collectors.quoting import quoted
 from uqlm_like.evidence import Claim, Generation
 from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.request import Ask
 from uqlm_like.parts.passages import WordIndex, stems
+from uqlm_like.parts.question import question_in
 from uqlm_like.parts.sentences import is_code, sentences
 from uqlm_like.text import comes_in_order, words
 

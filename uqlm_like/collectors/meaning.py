@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Protocol, runtime_checkable
 
-from uqlm_like.collectors.question import question_in
 from uqlm_like.evidence import DIFFERENT, SAME, Claim, Clusters, Generation, Relation, Table
 from uqlm_like.parts.options import option_named, options_in
 from uqlm_like.parts.passages import LONGEST_READ_WHOLE, Passages
+from uqlm_like.parts.question import question_in
 from uqlm_like.parts.sentences import is_code, statement
 from uqlm_like.text import bare_number, is_unfenced_code, words
 
