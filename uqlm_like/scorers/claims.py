@@ -1,14 +1,35 @@
-"""Scorers of how well the samples bear out each claim of an answer."""
+"""Scorers of how well the references bear out each claim of an answer."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean
+from typing import NamedTuple
 
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Evidence, Need, Record, Relation, with_prerequisites
 from uqlm_like.scorers.base import Scorer, register
 from uqlm_like.scorers.judges import AGGREGATIONS
+from uqlm_like.scorers.support import claim_support
+
+ByClaim = Callable[[Evidence], list[float]]
+
+
+class Measure(NamedTuple):
+    """One way to score each claim."""
+
+    values: ByClaim
+    confidences: ByClaim
+    """The values as they count towards a claim's confidence."""
+
+
+def _entailment(relation: Relation) -> float:
+    return relation.entailment
+
+
+def _noncontradiction(relation: Relation) -> float:
+    return relation.noncontradiction
 
 
 def _contrast(relation: Relation) -> float:
@@ -16,22 +37,30 @@ def _contrast(relation: Relation) -> float:
     return relation.entailment / decided if decided > 0 else 0.5
 
 
-MEASURES: dict[str, Callable[[Relation], float]] = {
-    "entailment": lambda relation: relation.entailment,
-    "noncontradiction": lambda relation: relation.noncontradiction,
-    "contrasted_entailment": _contrast,
+def _mean_over_samples(formula: Callable[[Relation], float], evidence: Evidence) -> list[float]:
+    support = evidence.require(evidence.support, Need.SUPPORT)
+    return [fmean(map(formula, relations)) for relations in support]
+
+
+def _silence_counts_half(formula: Callable[[Relation], float]) -> Measure:
+    def capped(relation: Relation) -> float:
+        return min(formula(relation), relation.closeness)
+
+    return Measure(partial(_mean_over_samples, formula), partial(_mean_over_samples, capped))
+
+
+_mean_entailment = partial(_mean_over_samples, _entailment)
+MEASURES = {
+    "support": Measure(claim_support, claim_support),
+    "entailment": Measure(_mean_entailment, _mean_entailment),
+    "noncontradiction": _silence_counts_half(_noncontradiction),
+    "contrasted_entailment": _silence_counts_half(_contrast),
 }
 
 
-def _unit(measure: str, relation: Relation) -> float:
-    # A sample that is silent on a claim does not contradict it, but counts for a half at most.
-    value = MEASURES[measure](relation)
-    return value if measure == "entailment" else min(value, relation.closeness)
-
-
-def _by_claim(evidence: Evidence, measure: Callable[[Relation], float]) -> list[float]:
-    support = evidence.require(evidence.support, Need.SUPPORT)
-    return [fmean(map(measure, relations)) for relations in support]
+def aggregate(aggregation: str, values: list[float]) -> float:
+    """An answer's score from those of its claims. One that asserts nothing cannot be wrong."""
+    return AGGREGATIONS[aggregation](values) if values else 1.0
 
 
 @dataclass(frozen=True)
@@ -40,7 +69,7 @@ class _Column:
     aggregation: str
 
     def __call__(self, evidence: Evidence) -> float:
-        return AGGREGATIONS[self.aggregation](_by_claim(evidence, MEASURES[self.measure]))
+        return aggregate(self.aggregation, MEASURES[self.measure].values(evidence))
 
 
 class ScoredClaim(Record):
@@ -60,7 +89,7 @@ class ClaimScoring(Record):
     """How claims get their confidence, and the answer its own from theirs."""
 
     columns: tuple[str, ...] = tuple(MEASURES)
-    trusted: tuple[str, ...] = ("entailment",)
+    trusted: tuple[str, ...] = ("support",)
     """The measures whose mean is a claim's confidence."""
     aggregation: str = "mean"
     threshold: float | None = None
@@ -75,10 +104,11 @@ class ClaimScoring(Record):
 
     def _whole(self, _value: float, evidence: Evidence) -> float:
         # From the claims' confidences and not the column: a minimum of means is no mean of minima.
-        return AGGREGATIONS[self.aggregation](_by_claim(evidence, self._confidence))
+        return aggregate(self.aggregation, self._confidences(evidence))
 
-    def _confidence(self, relation: Relation) -> float:
-        return fmean(_unit(measure, relation) for measure in self.trusted)
+    def _confidences(self, evidence: Evidence) -> list[float]:
+        by_measure = [MEASURES[name].confidences(evidence) for name in self.trusted]
+        return [fmean(own) for own in zip(*by_measure, strict=True)]
 
     def claims(self, evidence: Evidence) -> tuple[ScoredClaim, ...]:
         """Each claim, with NaN for what cannot be computed. The row's `error` says why."""
@@ -86,14 +116,14 @@ class ClaimScoring(Record):
         if not claims or answer is None:
             return ()
 
-        def attempt(measure: Callable[[Relation], float]) -> list[float]:
+        def attempt(by_claim: ByClaim) -> list[float]:
             try:
-                return _by_claim(evidence, measure)
+                return by_claim(evidence)
             except Unscorable:
                 return [math.nan] * len(claims)
 
-        scores = {name: attempt(MEASURES[name]) for name in self.columns}
-        confidences = attempt(self._confidence)
+        scores = {name: attempt(MEASURES[name].values) for name in self.columns}
+        confidences = attempt(self._confidences)
         offset = answer.text.rfind(answer.compared_text)
         return tuple(
             ScoredClaim(
