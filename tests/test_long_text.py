@@ -92,12 +92,18 @@ class Fixed:
         return [self.relation] * len(pairs)
 
 
-def test_the_three_measures():
+def test_the_four_measures():
     [row] = scored(BORN, [MOVED], nli=Fixed(0.3, 0.1))
-    expected = {"entailment": 0.3, "noncontradiction": 0.9, "contrasted_entailment": 0.75}
+    # The sample has one of the claim's three terms, and is silent with probability 0.6.
+    expected = {
+        "support": math.sqrt(0.3 + 0.6 / 9),
+        "entailment": 0.3,
+        "noncontradiction": 0.9,
+        "contrasted_entailment": 0.75,
+    }
     assert row.scores == pytest.approx(expected)
     assert row.claims[0].scores == pytest.approx(expected)
-    assert row.confidence == pytest.approx(0.3)
+    assert row.confidence == pytest.approx(expected["support"])
 
 
 @pytest.mark.parametrize("measure", ["noncontradiction", "contrasted_entailment"])
@@ -313,7 +319,12 @@ def test_an_llm_can_check_the_claims():
         return "contradiction" if "Rome" in prompt else "neutral"
 
     [row] = LongTextUQ(nli_llm=ScriptedChat(script=verdict)).score_sync("Q?", MOVED, SAMPLES[:2])
-    assert row.scores == {"entailment": 0, "noncontradiction": 0.5, "contrasted_entailment": 0.25}
+    assert row.scores == {
+        "support": 0,
+        "entailment": 0,
+        "noncontradiction": 0.5,
+        "contrasted_entailment": 0.25,
+    }
 
 
 async def test_generating_streaming_and_adaptive_sampling():

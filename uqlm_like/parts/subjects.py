@@ -86,7 +86,7 @@ def with_subjects(sentences: Iterable[str]) -> list[Reading]:
 
 
 def standing_alone(sentences: Sequence[str]) -> list[str]:
-    """Each sentence of a reference with its subject, or after the one before where that is unclear."""
+    """Each sentence with its subject, or after the sentence before it where that is unclear."""
     return [
         f"{sentences[place - 1]} {reading.original}" if reading.rivals else reading.text
         for place, reading in enumerate(with_subjects(sentences))

@@ -9,8 +9,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from uqlm_like.evidence import Evidence, Relation
-from uqlm_like.needs import Need
+from uqlm_like.evidence import Evidence, Need, Relation
 from uqlm_like.parts.language import language_of
 from uqlm_like.parts.terms import terms
 
@@ -41,7 +40,9 @@ def claim_support(evidence: Evidence) -> list[float]:
 def _support(relations: Sequence[Relation], overlaps: Sequence[float], trust: float) -> float:
     if any(relation.contradiction is None for relation in relations):
         return fmean(relation.entailment for relation in relations)
-    credit = fmean(_credit(r, overlap, trust) for r, overlap in zip(relations, overlaps, strict=True))
+    credit = fmean(
+        _credit(r, overlap, trust) for r, overlap in zip(relations, overlaps, strict=True)
+    )
     # The root lets a few samples vouch for a claim, as long as the others do not dispute it.
     return min(math.sqrt(credit), fmean(relation.noncontradiction for relation in relations))
 
