@@ -1,6 +1,7 @@
 """The message that a guard hands on."""
 
 import json
+import math
 from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
@@ -8,6 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from uqlm_like.errors import InputError
 from uqlm_like.guardrail.verdict import Verdict
+from uqlm_like.llm.reasoning import answer_span
 
 
 def own_answer(verdict: Verdict) -> AIMessage:
@@ -16,7 +18,46 @@ def own_answer(verdict: Verdict) -> AIMessage:
     message = verdict.message
     if verdict.is_refined:
         message = _anew(verdict, verdict.row.refined_response or "")
+    elif not math.isnan(verdict.confidence):
+        message = _only_what_was_scored(message)
     return _reported(message, verdict.report("accepted" if verdict.accepted else otherwise))
+
+
+def _only_what_was_scored(message: BaseMessage) -> BaseMessage:
+    """The message without any text beside its tool calls, or any reasoning within its text.
+
+    Such reasoning moves to `reasoning_content`, where LangChain keeps that of other models.
+    """
+    text = str(message.text)
+    has_calls = getattr(message, "tool_calls", ()) or getattr(message, "invalid_tool_calls", ())
+    start, end = (0, 0) if has_calls else answer_span(text)
+    if end - start == len(text):
+        return message
+    extras = dict(message.additional_kwargs)
+    if start:
+        extras.setdefault("reasoning_content", text[:start].strip())
+    content = message.content
+    kept = text[start:end] if isinstance(content, str) else _blocks_within(content, start, end)
+    return message.model_copy(update={"content": kept, "additional_kwargs": extras})
+
+
+def _blocks_within(blocks: list[Any], start: int, end: int) -> list[Any]:
+    """The blocks, with their text cut to a span of the text that they make together."""
+    kept, position = [], 0
+    for block in blocks:
+        is_plain = isinstance(block, str)
+        if not is_plain and not (
+            block.get("type") == "text" and isinstance(block.get("text"), str)
+        ):
+            kept.append(block)
+            continue
+        text = block if is_plain else block["text"]
+        inside = text[max(0, start - position) : max(0, end - position)]
+        position += len(text)
+        # A provider may look for a block by its id when the conversation is sent back.
+        if inside or (not is_plain and "id" in block):
+            kept.append(inside if is_plain else {**block, "text": inside})
+    return kept
 
 
 def abstention(verdict: Verdict, text: str) -> AIMessage:

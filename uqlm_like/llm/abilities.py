@@ -12,6 +12,7 @@ from uqlm_like.llm.request import Ask
 
 _COMMON_TOP_LOGPROBS_CAPS = (20, 5, 0)
 _NEARLY_GREEDY = 0.01
+_REPLIES_THAT_SETTLE_IT = 3
 _TEMPERATURE = re.compile(r"temperature", re.IGNORECASE)
 _LOGPROBS = re.compile(r"log.?prob|top_n_tokens", re.IGNORECASE)
 
@@ -29,6 +30,10 @@ class Abilities:
     gives_logprobs: bool | None = None
     """None until a response has shown it."""
     gives_top_logprobs: bool | None = None
+    replies_that_lacked_them: int = 0
+    """Replies that came without the logprobs, or the alternatives, that were asked for."""
+    one_hot_samples: int = 0
+    """Samples in a row whose logprobs were one-hot even at temperature 1."""
 
     @classmethod
     def of(cls, provider: Provider) -> "Abilities":
@@ -37,6 +42,12 @@ class Abilities:
             most_choices=128 if provider.supports("n") else 1,
             gives_logprobs=provider.supports("logprobs") if known else None,
         )
+
+    def begin_run(self) -> None:
+        """One reply without logprobs ends its run, but later runs give the model another try."""
+        if 0 < self.replies_that_lacked_them < _REPLIES_THAT_SETTLE_IT:
+            self.gives_logprobs = self.gives_logprobs or None
+            self.gives_top_logprobs = self.gives_top_logprobs or None
 
     def fit(self, ask: Ask) -> Ask:
         """`ask` without what the model is known to refuse."""
@@ -71,12 +82,16 @@ class Abilities:
         self.choices_seen = max(self.choices_seen, choices)
         if self.choices_seen == choices < sent.n:
             self.most_choices = choices
-        if sent.logprobs and texts:
-            tokens = [text.tokens for text in texts if text.tokens]
-            self.gives_logprobs = self.gives_logprobs or bool(tokens)
-            if tokens and (sent.top_logprobs or not self.most_top_logprobs):
-                listed = any(each.alternatives for each in tokens)
-                self.gives_top_logprobs = self.gives_top_logprobs or listed
+        if not sent.logprobs or not texts:
+            return
+        # Logprobs that are faulty cost their own row its score, and show that the model has some.
+        came = any(text.tokens or text.logprob_fault for text in texts)
+        self.gives_logprobs = self.gives_logprobs or came
+        sound = [text.tokens for text in texts if text.tokens and not text.logprob_fault]
+        if sound and (sent.top_logprobs or not self.most_top_logprobs):
+            listed = any(tokens.alternatives for tokens in sound)
+            self.gives_top_logprobs = self.gives_top_logprobs or listed
+        self.replies_that_lacked_them += False in (self.gives_logprobs, self.gives_top_logprobs)
 
 
 def simpler(ask: Ask, fault: Fault, message: str) -> Ask | None:

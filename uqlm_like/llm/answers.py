@@ -1,7 +1,6 @@
 """Reading the answer out of a model's message, whatever its provider's shape."""
 
 import json
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,64 +8,44 @@ from langchain_core.messages import BaseMessage
 
 from uqlm_like.errors import Unscorable, describe
 from uqlm_like.evidence import Generation
-from uqlm_like.llm.logprobs import THINKING_END, read_tokens
+from uqlm_like.llm.cut_off import has_answered
+from uqlm_like.llm.endings import Ending, ending_of
+from uqlm_like.llm.logprobs import read_tokens
+from uqlm_like.llm.reasoning import answer_span
 from uqlm_like.text import well_formed
 
 Postprocessor = Callable[[str], str]
 
-_THINKING_START = re.compile(r"<(?:think|thinking|reasoning)>|\[THINK\]")
-_ENDING_KEYS = (
-    "normalized_finish_reason",
-    "finish_reason",
-    "stop_reason",
-    "stopReason",
-    "done_reason",
-)
-_CUT_OFF = {
-    "length",
-    "max_output_tokens",
-    "max_tokens",
-    "model_context_window_exceeded",
-    "model_length",
-}
-_REFUSED = {
-    "blocklist",
-    "content_filter",
-    "content_filtered",
-    "guardrail_intervened",
-    "prohibited_content",
-    "recitation",
-    "refusal",
-    "safety",
-    "spii",
-}
 
+def read_message(message: BaseMessage, *, logprobs: bool = True, prompt: str = "") -> Generation:
+    """The answer in a message, without the reasoning that led to it.
 
-def read_message(message: BaseMessage, *, logprobs: bool = True) -> Generation:
-    """The answer in a message, without the reasoning that led to it."""
+    The text of the `prompt` helps to tell whether a reply that was cut off had answered it.
+    """
     details = message.response_metadata
-    endings = {str(details[key]).lower() for key in _ENDING_KEYS if key in details}
-    endings.add(str((details.get("incomplete_details") or {}).get("reason")))
-    calls = _tool_calls(message)
-    text = calls or _without_thinking(well_formed(str(message.text)))
-    refusal = _refusal(message)
-    is_blocked = (details.get("prompt_feedback") or {}).get("block_reason")
-    wants_tokens = logprobs and text and not calls
+    ending, calls, refusal = ending_of(details), _tool_calls(message), _refusal(message)
+    text = calls or _without_reasoning(str(message.text))
+    wants_tokens = logprobs and text.strip() and not calls
+    tokens, fault = read_tokens(details.get("logprobs"), text) if wants_tokens else (None, None)
     return Generation(
         text=text or refusal,
-        tokens=read_tokens(details.get("logprobs"), text) if wants_tokens else None,
+        tokens=tokens,
+        logprob_fault=fault,
         hidden_state=details.get("hidden_state"),
         is_tool_call=bool(calls),
-        truncated=bool(endings & _CUT_OFF),
-        refused=bool(refusal or is_blocked or endings & _REFUSED),
+        truncated=ending.truncated,
+        refused=bool(refusal) or ending.refused,
+        why_unfinished=_why_unfinished(ending, text, prompt, is_tool_call=bool(calls)),
     )
 
 
 def read_text(text: str, logprobs: Any = None) -> Generation:
     """The answer in a reply that is given as a string."""
-    text = _without_thinking(well_formed(text))
-    has_tokens = text and logprobs is not None
-    return Generation(text=text, tokens=read_tokens(logprobs, text) if has_tokens else None)
+    text = _without_reasoning(text)
+    if logprobs is None or not text.strip():
+        return Generation(text=text)
+    tokens, fault = read_tokens(logprobs, text)
+    return Generation(text=text, tokens=tokens, logprob_fault=fault)
 
 
 def ready_to_compare(generation: Generation, postprocessor: Postprocessor | None) -> Generation:
@@ -87,18 +66,20 @@ def ready_to_compare(generation: Generation, postprocessor: Postprocessor | None
     return generation.replace(processed=wanted[0], structured=wanted[1])
 
 
-def _without_thinking(text: str) -> str:
-    if "<" not in text and "[" not in text:
-        return text
-    end = THINKING_END.search(text)
-    # Some chat templates open the thought themselves, so only its end is in the text.
-    if end and not _THINKING_START.search(text, 0, end.start()):
-        text = text[end.end() :].strip()
-    # Tags further into the text are part of the answer.
-    while _THINKING_START.match(text.lstrip()):
-        end = THINKING_END.search(text)
-        text = text[end.end() :].strip() if end else ""
-    return text
+def _without_reasoning(reply: str) -> str:
+    start, end = answer_span(reply)
+    return well_formed(reply[start:end])
+
+
+def _why_unfinished(ending: Ending, text: str, prompt: str, *, is_tool_call: bool) -> str | None:
+    if ending.aborted_with:
+        return f"the reply was not finished (its finish reason is {ending.aborted_with!r})"
+    # A tool call that is cut off may parse, but lacks arguments.
+    if ending.truncated and text.strip() and (is_tool_call or not has_answered(text, prompt)):
+        return (
+            "the reply was cut off by the token limit before its answer was whole; raise the limit"
+        )
+    return None
 
 
 def _refusal(message: BaseMessage) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
@@ -17,9 +18,11 @@ from uqlm_like.errors import ModelUnavailableError, RequestFailed, describe
 from uqlm_like.evidence import Generation, Usage
 from uqlm_like.llm.abilities import Abilities, simpler
 from uqlm_like.llm.answers import read_message
+from uqlm_like.llm.endings import is_aborted
 from uqlm_like.llm.faults import Fault, classify
 from uqlm_like.llm.identity import account_key, model_name, reasoning_key
 from uqlm_like.llm.limits import Quota, Slots
+from uqlm_like.llm.logprob_faults import ONE_HOT
 from uqlm_like.llm.providers import Provider, provider_of
 from uqlm_like.llm.redaction import redacted
 from uqlm_like.llm.request import Ask, configure, private_copy, seed_of, send
@@ -35,6 +38,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _MODELS_REMEMBERED = 64
+_ALTERNATIVES_TO_CHECK = 2
+_TRIES_AT_TEMPERATURE_1 = 3
+_ONE_HOT_SAMPLES_THAT_SETTLE_IT = 10
+# In characters. A sample hardly ever repeats a longer answer word for word.
+_LONGEST_ANSWER_TO_RECUR = 200
 _PROBE = Ask(temperature=None, max_tokens=1, purpose="probe")
 # LangGraph keeps calls with this tag out of a graph's message stream.
 _NOT_FOR_STREAMING = "nostream"
@@ -117,6 +125,7 @@ class Client:
             copy, _ = _recall(copies, state, lambda: (private_copy(model, provider), values))
             health, _ = _recall(self._memory, account, lambda: (Health(), model))
             abilities, _ = _recall(self._memory, manner, lambda: (Abilities.of(provider), model))
+            abilities.begin_run()
         is_seeded = seed_of(model, provider, route.options) is not None
         name = model_name(route)
         return Endpoint(self, route, provider, name, copy, abilities, health, is_seeded)
@@ -169,7 +178,55 @@ class Endpoint:
         return replace(self, route=replace(self.route, options=kept)).without_fallback()
 
     async def answer(self, messages: list[BaseMessage], ask: Ask, bill: Bill) -> Reply:
-        return (await self._negotiate(messages, ask, bill))[0]
+        """One reply. The model is asked again if it was aborted or its logprobs are one-hot."""
+        # Only its alternatives tell a real logprob of 0 from a placeholder.
+        wanted = max(ask.top_logprobs, _ALTERNATIVES_TO_CHECK) if ask.logprobs else 0
+        checked = replace(ask, top_logprobs=wanted)
+        reply = (await self._finished(messages, checked, bill))[0]
+        if is_aborted(reply.generation) and ask.purpose != "answer":
+            raise RequestFailed(reply.generation.why_unfinished)
+        if reply.generation.logprob_fault == ONE_HOT and ask.temperature == 0:
+            reply = await self._with_real_logprobs(reply, messages, checked, bill)
+        if wanted == ask.top_logprobs:
+            return reply
+        return replace(reply, generation=_with_alternatives(reply.generation, ask.top_logprobs))
+
+    async def _finished(self, messages: list[BaseMessage], ask: Ask, bill: Bill) -> list[Reply]:
+        """The replies to a request, after one more try for those that the server aborted."""
+        replies = await self._negotiate(messages, ask, bill)
+        if aborted := [i for i, reply in enumerate(replies) if is_aborted(reply.generation)]:
+            with contextlib.suppress(RequestFailed):
+                again = await self._negotiate(messages, replace(ask, n=len(aborted)), bill)
+                for index, reply in zip(aborted, again, strict=False):
+                    replies[index] = reply
+        return replies
+
+    async def _with_real_logprobs(
+        self, reply: Reply, messages: list[BaseMessage], ask: Ask, bill: Bill
+    ) -> Reply:
+        """Some servers report probabilities after the temperature, which only 1 leaves as they are.
+
+        A sample at temperature 1 that repeats the answer has the answer's real logprobs.
+        """
+        answer, abilities = reply.generation, self.abilities
+        if answer.is_blank or len(answer.text) > _LONGEST_ANSWER_TO_RECUR:
+            return reply
+        for number in range(_TRIES_AT_TEMPERATURE_1):
+            if abilities.one_hot_samples >= _ONE_HOT_SAMPLES_THAT_SETTLE_IT:
+                break
+            sampling = replace(ask, temperature=1.0, first_sample=number)
+            try:
+                sample = (await self._negotiate(messages, sampling, bill))[0].generation
+            except RequestFailed:
+                break
+            is_one_hot = sample.logprob_fault == ONE_HOT
+            abilities.one_hot_samples = abilities.one_hot_samples + 1 if is_one_hot else 0
+            if sample.tokens and sample.text == answer.text and not sample.is_blank:
+                measured = answer.replace(tokens=sample.tokens, logprob_fault=sample.logprob_fault)
+                return replace(reply, generation=measured)
+            if is_one_hot:
+                break
+        return reply
 
     async def sample(
         self,
@@ -190,7 +247,7 @@ class Endpoint:
         async def fill(numbers: range) -> None:
             part = replace(ask, first_sample=numbers.start, n=len(numbers))
             try:
-                replies = await self._negotiate(messages, part, bill)
+                replies = await self._finished(messages, part, bill)
             except RequestFailed as failure:
                 failures.append(failure)
                 return
@@ -228,7 +285,7 @@ class Endpoint:
             if failed:
                 raise await self._failure(failed, attempts, bill)
         self.abilities.learn(ask, attempt if blames_n else replace(attempt, n=ask.n))
-        return self._read(choices, attempt, bill)
+        return self._read(messages, choices, attempt, bill)
 
     def _may_be_about_n(self, fault: Fault, ask: Ask) -> bool:
         if fault is Fault.TRANSIENT:
@@ -296,13 +353,16 @@ class Endpoint:
             self.health.succeeded()
         return choices
 
-    def _read(self, choices: list[BaseMessage], ask: Ask, bill: Bill) -> list[Reply]:
+    def _read(
+        self, messages: list[BaseMessage], choices: list[BaseMessage], ask: Ask, bill: Bill
+    ) -> list[Reply]:
         _charge(bill, choices, ask)
         greedy = self._call(ask).greedy
-        replies = [Reply(_generation(choice, ask), choice, greedy) for choice in choices]
+        prompt = str(messages[-1].text)
+        replies = [Reply(_generation(choice, ask, prompt), choice, greedy) for choice in choices]
         # A blocked prompt gets one empty reply whatever was asked for, so it shows nothing.
-        if answered := [reply for reply in replies if not reply.generation.is_blank]:
-            texts = [reply.generation for reply in answered if not reply.generation.is_tool_call]
+        if answered := [reply.generation for reply in replies if _is_telling(reply.generation)]:
+            texts = [generation for generation in answered if not generation.is_tool_call]
             self.abilities.observe(ask, len(choices), texts)
         return replies
 
@@ -317,8 +377,22 @@ def _charge(bill: Bill, choices: list[BaseMessage], ask: Ask) -> None:
     ).charged_to(ask.purpose)
 
 
-def _generation(message: BaseMessage, ask: Ask) -> Generation:
+def _generation(message: BaseMessage, ask: Ask, prompt: str) -> Generation:
     try:
-        return read_message(message, logprobs=ask.logprobs)
+        return read_message(message, logprobs=ask.logprobs, prompt=prompt)
     except (TypeError, AttributeError, ValueError):  # logprobs in a shape that we do not know
-        return read_message(message, logprobs=False)
+        return read_message(message, logprobs=False, prompt=prompt)
+
+
+def _is_telling(reply: Generation) -> bool:
+    """Whether a reply shows what the model can give, as one does that was merely cut off."""
+    return bool(reply.text.strip()) and not reply.refused and not is_aborted(reply)
+
+
+def _with_alternatives(reply: Generation, count: int) -> Generation:
+    """`reply` with no more alternatives than were wanted, since scorers use all that there are."""
+    if reply.tokens is None:
+        return reply
+    listed = reply.tokens.alternatives if count else None
+    tokens = reply.tokens.replace(alternatives=listed and tuple(each[:count] for each in listed))
+    return reply.replace(tokens=tokens, logprob_fault=reply.logprob_fault if count else None)

@@ -56,14 +56,16 @@ class Decoder:
         )
 
     def _encode(self, request: Request) -> Ids:
-        if self._tokenizer.chat_template:
-            text = self._tokenizer.apply_chat_template(
-                request.messages, tokenize=False, add_generation_prompt=True
+        tokenizer = self._tokenizer
+        # Mistral's own tokenizer has its chat format in code, and no template.
+        if tokenizer.chat_template or type(tokenizer).__name__.startswith("MistralCommon"):
+            encoded = tokenizer.apply_chat_template(
+                request.messages, tokenize=True, add_generation_prompt=True, return_dict=True
             )
         else:
             text = "\n\n".join(message["content"] for message in request.messages)
-        specials = not self._tokenizer.chat_template
-        ids = tuple(self._tokenizer(text, add_special_tokens=specials, verbose=False)["input_ids"])
+            encoded = tokenizer(text, verbose=False)
+        ids = tuple(encoded["input_ids"])
         if len(ids) >= self._window:
             raise ContextOverflowError(
                 f"The prompt has {len(ids)} tokens and the model reads {self._window}."
@@ -145,11 +147,13 @@ class Decoder:
         completion.tokens.append(entry)
         text = self._decode(branch.written) if request.stop else ""
         if cuts := [text.index(stop) for stop in request.stop if stop in text]:
-            while branch.written and len(self._decode(branch.written[:-1])) >= min(cuts):
+            answer = text[: min(cuts)]
+            # Part of a character decodes as long as all of it, so lengths cannot be compared.
+            while branch.written and self._decode(branch.written[:-1]).startswith(answer):
                 branch.written.pop()
                 completion.tokens.pop()
             self._finish(branch)
-            completion.text = text[: min(cuts)]
+            completion.text = answer
         elif len(branch.written) >= request.max_tokens or len(branch.ids) >= self._window:
             completion.finish_reason = "length"
             # The state at the final token takes one more step.
