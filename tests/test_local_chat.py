@@ -4,6 +4,7 @@ import asyncio
 import math
 import random
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -13,7 +14,9 @@ from langchain_core.messages import HumanMessage
 
 from tests.support.fakes import SMALL_LM
 from uqlm_like import EnsembleUQ, LocalChatModel
+from uqlm_like.llm.answers import read_message
 from uqlm_like.local import contexts
+from uqlm_like.local.decoder import Decoder
 from uqlm_like.local.loading import load_decoder
 
 QUESTION = "What is the capital of France? Answer in one word."
@@ -135,6 +138,29 @@ def test_a_stop_sequence_is_no_part_of_the_answer():
     reply = local(logprobs=True).invoke(QUESTION, stop=[stop])
     tokens = [entry["token"] for entry in reply.response_metadata["logprobs"]["content"]]
     assert reply.text == "".join(tokens) == whole.partition(stop)[0]
+
+
+@pytest.mark.real_models
+def test_a_stop_sequence_leaves_every_token_of_a_split_character():
+    prompt, model = "Repeat exactly: \U0001f992, ok", local(logprobs=True)
+    whole = read_message(model.invoke(prompt))
+    stopped = read_message(model.invoke(prompt, stop=[","]))
+    assert stopped.text == "\U0001f992" and len(stopped.tokens.texts) == 3
+    assert stopped.tokens.logprobs == pytest.approx(whole.tokens.logprobs[:3], abs=1e-3)
+
+
+def test_mistrals_tokenizer_formats_a_chat_without_a_template():
+    class MistralCommonBackend:
+        chat_template = None
+
+        def apply_chat_template(self, messages, *, tokenize, **_):
+            assert tokenize  # Its control tokens cannot be written as text.
+            return {"input_ids": [1, 3, len(messages[0]["content"]), 4]}
+
+    decoder = Decoder.__new__(Decoder)
+    decoder._tokenizer, decoder._window = MistralCommonBackend(), 100
+    request = SimpleNamespace(messages=[{"role": "user", "content": "Name a fjord."}])
+    assert decoder._encode(request) == (1, 3, 13, 4)
 
 
 async def test_a_prompt_past_the_window_fails_alone():

@@ -41,8 +41,8 @@ def serving(script):
 
 
 async def row_of(text, entries, scorers=("min_probability", "probability_margin")):
-    [row] = await WhiteBoxUQ(scorers=list(scorers)).score(["Q"], [text], logprobs_results=[entries])
-    return row
+    uq, sound = WhiteBoxUQ(scorers=list(scorers)), [entry("A", 0.5)]
+    return (await uq.score(["Q", "Q"], [text, "A"], logprobs_results=[entries, sound]))[0]
 
 
 @pytest.mark.parametrize(
@@ -168,9 +168,10 @@ async def test_a_character_whose_first_tokens_are_left_out_is_unscored():
 
 async def test_the_openai_sdks_object_is_read():
     logprobs = ChoiceLogprobs(content=[entry("Os", 0.5), entry("lo", 0.5)])
-    uq = WhiteBoxUQ(scorers=["monte_carlo_probability"])
+    uq = WhiteBoxUQ(scorers=["min_probability"])
     [row] = await uq.score(["Q"], ["Oslo"], [["Oslo"]], [logprobs], [[logprobs]])
-    assert row.scores["monte_carlo_probability"] == pytest.approx(0.5)
+    assert row.scores["min_probability"] == pytest.approx(0.5)
+    assert row.evidence.samples[0].tokens == row.evidence.tokens
 
 
 @pytest.mark.parametrize("before", [[], [entry("In", 0.9)]])

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable
+from itertools import repeat
 from typing import Any, SupportsIndex
 
 from langchain_core.messages import BaseMessage
@@ -79,13 +80,14 @@ def given_evidence(
     if len(sample_logprobs) != len(samples):
         raise InputError(f"it has {len(samples)} samples but logprobs for {len(sample_logprobs)}")
     has_prompt = not is_missing(prompt) and not (isinstance(prompt, str) and not prompt.strip())
-    return (open_evidence(prompt) if has_prompt else Evidence(prompt="")).replace(
-        answer=_generation(response, logprobs),
-        samples=tuple(map(_generation, samples, sample_logprobs)),
+    evidence = open_evidence(prompt) if has_prompt else Evidence(prompt="")
+    return evidence.replace(
+        answer=_generation(response, logprobs, evidence.prompt),
+        samples=tuple(map(_generation, samples, sample_logprobs, repeat(evidence.prompt))),
     )
 
 
-def _generation(answer: Any, logprobs: Any) -> Generation:
+def _generation(answer: Any, logprobs: Any, prompt: str) -> Generation:
     if type(answer) is str and logprobs is None:
         return read_text(answer)
     if is_missing(answer):
@@ -100,7 +102,7 @@ def _generation(answer: Any, logprobs: Any) -> Generation:
         if logprobs is not None:
             details = {**answer.response_metadata, "logprobs": logprobs}
             answer = answer.model_copy(update={"response_metadata": details})
-        return read_message(answer)
+        return read_message(answer, prompt=prompt)
     except (TypeError, AttributeError) as error:
         raise InputError(
             "logprobs are a list with a dictionary {'token': ..., 'logprob': ...} for each token "
