@@ -43,5 +43,14 @@ llama-server --model "$weights" --host 127.0.0.1 --port "$llama_port" --parallel
 servers+=($!)
 wait_for "http://127.0.0.1:$llama_port/health"
 
+# The model drafts for itself here, so that most tokens come from speculative decoding.
+speculative_port=$((llama_port + 1))
+llama-server --model "$weights" --model-draft "$weights" --spec-type draft-simple --host 127.0.0.1 \
+    --port "$speculative_port" --parallel 1 --ctx-size 1024 --threads 1 --threads-draft 1 \
+    >"$work/speculative.log" 2>&1 &
+servers+=($!)
+wait_for "http://127.0.0.1:$speculative_port/health"
+
+export UQLM_SPECULATIVE_URL=http://127.0.0.1:$speculative_port
 export UQLM_OLLAMA_URL=http://$OLLAMA_HOST UQLM_LLAMA_SERVER_URL=http://127.0.0.1:$llama_port
 if (($#)); then "$@"; else python -m pytest tests/llm/test_real_servers.py; fi

@@ -144,7 +144,7 @@ def test_a_stop_sequence_is_no_part_of_the_answer():
 def test_a_stop_sequence_leaves_every_token_of_a_split_character():
     prompt, model = "Repeat exactly: \U0001f992, ok", local(logprobs=True)
     whole = read_message(model.invoke(prompt))
-    stopped = read_message(model.invoke(prompt, stop=[","]))
+    stopped = read_message(model.invoke(prompt, stop=[whole.text[1]]))
     assert stopped.text == "\U0001f992" and len(stopped.tokens.texts) == 3
     assert stopped.tokens.logprobs == pytest.approx(whole.tokens.logprobs[:3], abs=1e-3)
 

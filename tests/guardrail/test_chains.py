@@ -214,13 +214,13 @@ def test_a_real_model_in_a_rag_chain_answers_only_what_the_documents_hold():
         return " ".join(d.page_content for d in documents if topic in d.page_content)
 
     prompt = ChatPromptTemplate([("human", "{context}\n{question}")])
-    llm = LocalChatModel(SMALL_LM, max_tokens=10)
+    llm = LocalChatModel(SMALL_LM, max_tokens=30)
     chain = (
         {"context": RunnableLambda(retrieve), "question": RunnablePassthrough()}
         | prompt
         | Guardrail(WhiteBoxUQ(llm, ["sequence_probability"]), threshold=0.65)
     )
-    # Their confidences are about 0.79 and 0.52, in both bfloat16 and float32.
+    # Their confidences are about 0.79 and 0.40.
     known, unknown = chain.batch(["Where does Anna live?", "Where does Omar live?"])
     assert "Lima" in known.content
     assert unknown.content == ABSTENTION

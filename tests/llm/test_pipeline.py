@@ -38,3 +38,4 @@ async def test_a_pipeline_is_greedy_then_sampled_and_never_echoes_the_prompt(ret
 
     assert (row.response.strip(), row.greedy) == (tokenizer.decode(greedy), True)
     assert [len(sample.split()) for sample in set(row.sampled_responses)] == [4] * 4
+    assert row.truncated and all(sample.truncated for sample in row.evidence.samples)

@@ -349,6 +349,8 @@ class Endpoint:
             self.health.in_flight.remove(clock)
         if not choices:
             raise ConnectionError("the reply held no answer")
+        if mark_ending := self.provider.mark_ending:
+            mark_ending(call.model, call.keywords, choices[0])
         if ask is not _PROBE:
             self.health.succeeded()
         return choices

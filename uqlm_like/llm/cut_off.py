@@ -96,10 +96,12 @@ def _statements(text: str) -> tuple[list[str], str]:
     """The finished sentences and lines that say something, and the unfinished rest."""
     statements, start = [], 0
     for end in _STATEMENT_END.finditer(text):
-        piece = text[start : end.end()].strip()
-        if end[0] == "\n" and _NEEDS_MORE.search(piece.rstrip("*")[-20:]):
-            start = end.end() if piece.rstrip("*").endswith(":") else start
+        tail = text[max(start, end.start() - 20) : end.start()].rstrip("* \r")
+        if end[0] == "\n" and _NEEDS_MORE.search(tail):
+            # A lead-in says nothing by itself, and any other such line goes on in the next.
+            start = end.end() if tail.endswith(":") else start
             continue
+        piece = text[start : end.end()].strip()
         is_inside_a_number = end.end() == len(text) and re.search(r"(?<!\d)\d{1,3}\.\Z", piece[-5:])
         if is_inside_a_number and not _CONCLUDING.match(piece):
             break

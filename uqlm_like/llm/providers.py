@@ -30,6 +30,8 @@ class Provider:
     """False where the integration drops the temperature, or the server ignores it."""
     salvage: Callable[[Any, Exception, int], list[BaseMessage]] = lambda _model, _error, _n: []
     """The answers in an error, where the integration raises after a request was answered."""
+    mark_ending: Callable[[Any, Options, BaseMessage], None] | None = None
+    """Adds a finish reason to a reply, where the integration gives none."""
     in_process: bool = False
     """Requests queue for this machine's own hardware, so a long wait is not a hang."""
     sync_only: bool = False
@@ -102,6 +104,7 @@ _PROVIDERS = {
         "a Hugging Face pipeline",
         _same("temperature"),
         shape=quirks.shape_pipeline,
+        mark_ending=quirks.mark_pipeline_ending,
         in_process=True,
         sync_only=True,
     ),

@@ -81,6 +81,23 @@ def shape_pipeline(_model: Any, keywords: dict[str, Any]) -> None:
     }
 
 
+def mark_pipeline_ending(model: Any, keywords: Options, reply: BaseMessage) -> None:
+    """A pipeline does not say that it ran into its token limit, so the tokens are counted."""
+    pipeline = model.llm.pipeline
+    own = vars(pipeline)
+    # Where the limit is kept depends on the version of transformers. The first that is set holds.
+    places = (
+        keywords["pipeline_kwargs"],
+        own.get("_generate_kwargs", {}),
+        own.get("_forward_params", {}),
+        vars(own.get("generation_config") or pipeline.model.generation_config),
+        own.get("_generation_defaults", {}),
+    )
+    limit = next(filter(None, (place.get("max_new_tokens") for place in places)), None)
+    if limit and len(pipeline.tokenizer.encode(str(reply.text), add_special_tokens=False)) >= limit:
+        reply.response_metadata["finish_reason"] = "length"
+
+
 def salvage_openai(model: Any, error: Exception, n: int) -> list[BaseMessage]:
     """A filtered, cut-off or malformed choice makes the client raise, though it was paid for.
 

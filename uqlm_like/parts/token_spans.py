@@ -62,15 +62,14 @@ def token_spans(tokens: Sequence[str], text: str) -> list[Span | None] | None:
     if not spans:
         return None
     in_text: list[Span | None] = [None] * len(tokens)
-    position = 0
+    position = last = 0
     for index in range(min(spans), max(spans) + 1):
         if index in spans:
             first, last = spans[index]
             start, position = places[first], places[last - 1] + 1
             in_text[index] = (start, position)
         else:  # White space between two words takes up the gap.
-            following = _VISIBLE.search(text, position)
-            in_text[index] = (position, following.start() if following else position)
+            in_text[index] = (position, places[last] if last < len(places) else position)
     return in_text
 
 
