@@ -7,6 +7,7 @@ another language a reply needs a finished sentence, or must be a bare answer.
 import json
 import re
 
+from uqlm_like.parts.pleasantries import pleasant_opening
 from uqlm_like.text import words
 
 _LONGEST_BARE_ANSWER = 4
@@ -18,13 +19,7 @@ _STATED_RESULT = re.compile(
     r"|\banswer(?: is:?|\**:)[\s*]{1,6}[^\s*][^\n]{0,200}?(?:[.!]\s|[^\d]\.\Z|\n)",
     re.IGNORECASE,
 )
-_PLEASANTRY = re.compile(
-    r"(?:(?:sure|certainly|of course|absolutely|okay|ok|alright|well|hello|hi|so)\b[,.!]"
-    r"|(?:that's|that is|what)? ?(?:an? )?(?:good|great|interesting|excellent) question[,.!]"
-    r"|(?:I'd be|I would be|I'm|I am|I can) (?:happy|glad|help)\b[^.!\n]{0,60}[.!]"
-    r"|#{1,6} [^\n]{0,200}\n|\*\*[^*\n]{1,200}:\*\*|\s)*",
-    re.IGNORECASE,
-)
+_HEADINGS = re.compile(r"(?:#{1,6} [^\n]{0,200}\n|\*\*[^*\n]{1,200}:\*\*|\s)*")
 _THINKING_ALOUD = re.compile(
     r"\b(?:the user (?:is asking|wants|asks|asked|needs)|let me|let's|let us|I (?:need|have) to"
     r"|we (?:need|have|want|are asked) to|step[- ]by[- ]step|thinking process)\b"
@@ -70,13 +65,14 @@ def has_answered(text: str, prompt: str = "") -> bool:
         return True
     if fences := text.count("```"):
         return fences % 2 == 0
-    pleasantry = _PLEASANTRY.match(text, 0, _OPENING_LENGTH)
-    text = text[pleasantry.end() if pleasantry else 0 :]
+    start = pleasant_opening(text[:_OPENING_LENGTH])
+    headings = _HEADINGS.match(text, start, _OPENING_LENGTH)
+    lead_in, text = text[:start], text[headings.end() if headings else start :]
     statements, rest = _statements(text)
     opening = (statements[0] if statements else rest)[:_OPENING_LENGTH]
     is_bare = bool(statements) and len(words(opening)) <= _LONGEST_BARE_ANSWER
-    is_working = _THINKING_ALOUD.search(opening) or (not is_bare and _CALCULATION.search(text))
-    if is_working:
+    is_working = _THINKING_ALOUD.search(lead_in) or _THINKING_ALOUD.search(opening)
+    if is_working or (not is_bare and _CALCULATION.search(text)):
         # A solution ends with its result, so the cut must come right after that.
         return bool(statements and not rest and _CONCLUDING.match(statements[-1]))
     if _PROMISES_THE_ANSWER.search(rest) and statements:
