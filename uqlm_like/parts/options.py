@@ -151,7 +151,7 @@ def mentions(text: str, options: Sequence[Option], *, day_first: bool = False) -
     return kept
 
 
-def option_named(text: str, options: Sequence[Option]) -> Option | None:
+def option_named(text: str, options: Sequence[Option], *, day_first: bool = False) -> Option | None:
     """The one option that a text names, if it names just one."""
-    named = {mention.option for mention in mentions(text, options)}
+    named = {mention.option for mention in mentions(text, options, day_first=day_first)}
     return named.pop() if len(named) == 1 else None
