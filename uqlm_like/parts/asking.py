@@ -9,7 +9,7 @@ from uqlm_like.parts.language import FUNCTION_WORDS, language_of
 from uqlm_like.parts.options import Option, options_in
 from uqlm_like.parts.question import question_in
 from uqlm_like.parts.values import Value, value_of, values_in
-from uqlm_like.parts.wording import stems_of
+from uqlm_like.parts.wording import stem, stems_of
 
 Wanted = Literal["number", "date", "name", "thing", "yes_or_no", "explanation", "text"]
 """An explanation may be one sentence that answers the question. A text never has a final answer."""
@@ -54,6 +54,7 @@ _CASE_COUNTS = re.compile(
     r"|genotype|chemical (?:symbol|formula)|base64|regex)\b",
     re.IGNORECASE,
 )
+_FUNCTION_STEMS = {language: frozenset(map(stem, own)) for language, own in FUNCTION_WORDS.items()}
 _CHARACTERS_READ = 2000
 
 
@@ -83,6 +84,10 @@ class Question:
     @property
     def function_words(self) -> frozenset[str]:
         return FUNCTION_WORDS[self.language]
+
+    @property
+    def function_stems(self) -> frozenset[str]:
+        return _FUNCTION_STEMS[self.language]
 
     def values_in(self, text: str) -> list[Value]:
         return values_in(text, self.language, day_first=self.day_first)

@@ -10,7 +10,7 @@ from uqlm_like.parts.candidates import best_candidate, new_words
 from uqlm_like.parts.declining import declining_opening, refers_elsewhere
 from uqlm_like.parts.language import NEGATION
 from uqlm_like.parts.marks import enclosed_answer, labelled_answer
-from uqlm_like.parts.options import mentions
+from uqlm_like.parts.options import Mention, mentions
 from uqlm_like.parts.pleasantries import pleasant_opening
 from uqlm_like.parts.sentences import sentences
 from uqlm_like.parts.wording import stems_of, words_in
@@ -33,6 +33,7 @@ _AFTERTHOUGHT = re.compile(
     r"|(?:check|verification|probe)\W*:|note\b|验)",
     re.IGNORECASE,
 )
+_DENIAL = re.compile(rf"{NEGATION.pattern}|\bNot\b|\bNOT\b|\bnon-$|\b(?:rather than|instead of)\b|不$")
 _EQUATION = re.compile(r"[\w)%] ?= ?[-$\\(]*\d")
 _CONTRAST = re.compile(
     r",? (?:but|although|though|whereas|while|rather than|instead of|unlike|and not|aber|obwohl)\b"
@@ -98,24 +99,35 @@ def _is_bare(said: str, question: Question) -> bool:
     return len(repeated) < 2 or all(not word.text.islower() for word in repeated)
 
 
+def affirmed(said: str, named: Sequence[Mention]) -> list[Mention]:
+    """The mentions that no negation stands just before."""
+    starts = [0, *(mention.end for mention in named)]
+    leads = (said[max(start, m.start - 25) : m.start] for start, m in zip(starts, named, strict=False))
+    return [
+        mention
+        for mention, lead in zip(named, leads, strict=True)
+        if not _DENIAL.search(re.split(r"[,.;:] |\bbut\b", lead)[-1])
+    ]
+
+
 def _chosen_option(said: str, question: Question) -> Span | None:
     """Where a sentence names the one option that it does not deny."""
-    named = mentions(said, question.options, day_first=question.day_first)
-    starts = [0, *(mention.end for mention in named)]
-    affirmed = [
-        mention
-        for mention, start in zip(named, starts, strict=False)
-        if not NEGATION.search(said, max(start, mention.start - 25), mention.start)
-    ]
-    if len({mention.option for mention in affirmed}) > 1:
+    named = affirmed(said, mentions(said, question.options, day_first=question.day_first))
+    if len({mention.option for mention in named}) > 1:
         # The letter outweighs a value or word in the reason that is given for it.
-        affirmed = [m for m in affirmed if said[m.start : m.end].strip("()[]")[-2:].strip() == m.option.letter]
-    if len({mention.option for mention in affirmed}) != 1:
+        named = [m for m in named if said[m.start : m.end].strip("()[]")[-2:].strip() == m.option.letter]
+    if len({mention.option for mention in named}) != 1:
         return None
-    return affirmed[0].start, affirmed[0].end
+    return named[0].start, named[0].end
 
 
-def _main_clause(text: str, span: Span, question: Question) -> Span:
+def concluding_first(text: str, statements: Sequence[Span]) -> list[Span]:
+    """The statements in order, except that a closing "Therefore, ..." comes first."""
+    is_concluded = statements and _CONCLUDES.match(text, statements[-1][0])
+    return [statements[-1], *statements[:-1]] if is_concluded else list(statements)
+
+
+def main_clause(text: str, span: Span, question: Question) -> Span:
     """Of "It is Lima, not Quito" and "It is not Quito but Lima", the part that names Lima."""
     start, end = span
     turn = _CORRECTION.search(text, start, end)
@@ -133,7 +145,7 @@ def _within(text: str, span: Span, question: Question, wanted: str | None, *, co
     if verdict := _YES_OR_NO.match(text[slice(*span)]):
         if wanted == "yes_or_no" or verdict.end() == span[1] - span[0]:
             return 9, Found((span[0] + verdict.start(1), span[0] + verdict.end(1)), span)
-    statement = span if _EQUATION.search(text, *span) else _main_clause(text, span, question)
+    statement = span if _EQUATION.search(text, *span) else main_clause(text, span, question)
     said, offset = text[slice(*statement)], statement[0]
     if question.value_of(text[slice(*span)]):
         return 9, Found(span, span)

@@ -1,0 +1,92 @@
+"""Mapping an answer to one of the labels that the caller allows."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from uqlm_like.evidence import Span, Tokens
+from uqlm_like.parts.asking import Question
+from uqlm_like.parts.final_answer import affirmed, concluding_first, main_clause
+from uqlm_like.parts.marks import enclosed_answer, labelled_answer
+from uqlm_like.parts.options import Mention, Option, mentions
+from uqlm_like.parts.wording import stem, words_in
+
+_SET_OFF = re.compile(r"\*\*([^*\n:]{1,80})\*\*|^\W*\w+(?: \w+)?[*\"]*: *(\S[^\n]{0,60})$", re.MULTILINE)
+
+
+def _as_options(labels: Sequence[str], question: Question) -> list[Option]:
+    """The labels, each with the letter that the prompt gives it."""
+    letters = {option.text.lower(): option.letter for option in question.options}
+    return [Option(label, letters.get(label.lower())) for label in labels]
+
+
+def _named(said: str, options: Sequence[Option]) -> list[Mention]:
+    if exact := mentions(said, options):
+        return affirmed(said, exact)
+    by_stem = {stem(option.text): option for option in options}
+    inflected = [Mention(by_stem[w.stem], w.start, w.end) for w in words_in(said) if w.stem in by_stem]
+    return affirmed(said, inflected)
+
+
+def find_label(
+    text: str, statements: Sequence[Span], labels: Sequence[str], question: Question
+) -> tuple[str, Span] | None:
+    """The label that a text gives, and where. None if it names none, or wavers between several."""
+    options = _as_options(labels, question)
+    if marked := enclosed_answer(text) or labelled_answer(text):
+        places = [marked, main_clause(text, marked, question)]
+    else:
+        set_off = [found.span(found.lastindex or 0) for found in _SET_OFF.finditer(text)]
+        clauses = [main_clause(text, span, question) for span in concluding_first(text, statements)]
+        places = [(0, len(text)), *set_off[::-1], *clauses[:1]]
+        # A label comes before the reason for it, which may name the others.
+        reason = re.compile(r"\b(?:because|since|as it|weil|da)\b|[(\n]| - ").search(text, *places[-1])
+        places += [(places[-1][0], reason.start())] if reason else []
+    for start, end in places:
+        named = _named(text[start:end], options)
+        if len({mention.option for mention in named}) == 1:
+            return named[0].option.text, (start + named[0].start, start + named[0].end)
+    return None
+
+
+def names_a_label(text: str, labels: Sequence[str]) -> bool:
+    """Whether any label is in the text, even one that it denies."""
+    return bool(mentions(text, list(map(Option, labels))))
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.lower().replace("\u0120".lower(), "")))
+
+
+def label_probabilities(
+    tokens: Tokens, chosen: str | None, labels: Sequence[str], question: Question
+) -> dict[str, float]:
+    """Each label's probability, from the alternatives to the tokens that spell the chosen one.
+
+    A token counts for the labels that it could begin. What begins none is left out, so the
+    probabilities may add up to less than 1.
+    """
+    is_lettered = len(_letters("".join(tokens.texts))) == 1
+    spellings = {
+        option.text: _letters(option.letter if is_lettered and option.letter else option.text)
+        for option in _as_options(labels, question)
+    }
+    found, so_far, mass = dict.fromkeys(labels, 0.0), "", 1.0
+
+    def begun(prefix: str) -> list[str]:
+        exact = [label for label, spelling in spellings.items() if spelling == prefix]
+        return exact or [label for label, spelling in spellings.items() if spelling.startswith(prefix)]
+
+    for place, (text, logprob) in enumerate(zip(tokens.texts, tokens.logprobs, strict=True)):
+        if not _letters(text):
+            continue
+        for other, other_logprob in tokens.alternatives[place] if tokens.alternatives else ():
+            if other != text and _letters(other):
+                for label in (rivals := begun(so_far + _letters(other))):
+                    found[label] += mass * math.exp(other_logprob) / len(rivals)
+        so_far, mass = so_far + _letters(text), mass * math.exp(logprob)
+        if sum(spelling.startswith(so_far) for spelling in spellings.values()) <= 1:
+            break
+    if chosen is not None:
+        found[chosen] += mass
+    return {label: min(1.0, probability) for label, probability in found.items()}
