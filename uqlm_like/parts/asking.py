@@ -26,8 +26,9 @@ _WANTS: dict[Wanted, str] = {
     r"|age|sum|total|value|price|cost|population|probability|fraction|average|amount|speed|height"
     r"|length|distance|temperature|fee)\b(?! one| \d)|\b(?:calculate|compute|solve|berechne)\b"
     r"|\bwie (?:viel|alt|lang|hoch|weit|groß)|\bcombien|\bcuánt|多少|几[个岁天]|计算",
-    "date": r"(?:^|[.,?] *|\b(?:since|until|and) )when\b(?![^?]*,)|\b(?:what|which) (?:(?:is|was) the )?"
-    r"(?:year|date|decade|time)\b|\bwann\b|\bwelchem jahr|\bquand\b|\bcuándo|什么时候|哪一?年|何时",
+    "date": r"(?:^|[.,?] *|\b(?:since|until|and) )when\b(?![^?]*,)"
+    r"|\b(?:what|which) (?:(?:is|was) the )?(?:year|date|decade|time)\b"
+    r"|\bwann\b|\bwelchem jahr|\bquand\b|\bcuándo|什么时候|哪一?年|何时",
     "name": r"\b(?:who|whom|whose|where|wer|wen|wem|wo|qui|où|quién|dónde)\b|谁|哪里|哪儿",
     "explanation": rf"{_START}(?:explain|erkläre?)\b|\b(?:why|warum|wieso|pourquoi|por qué)\b"
     r"|\bhow (?:do|does|did|can|could|should|would|to|is|are|was|were)\b|\bwie (?:kann|funktion)"
@@ -45,7 +46,9 @@ _ABOUT_A_SUBJECT = re.compile(
     r"(?:(?!(?:to|in|of|on)\b)[^\W\d][\w.'-]*(?: |\??$)){1,3}"
 )
 _ASKING = re.compile(r"(?:[^.?!\n。？！]|\.(?=\S)|(?<=\b[A-Z])\.|(?<=\b[A-Z][a-z])\.)+[?？]")
-_FOCUS = re.compile(r"\b(?:which|what|how many|welche\w?)((?: (?!is|was|are|did|do)[\w-]+){1,2})", re.I)
+_FOCUS = re.compile(
+    r"\b(?:which|what|how many|welche\w?)((?: (?!is|was|are|did|do)[\w-]+){1,2})", re.IGNORECASE
+)
 _DAY_FIRST = re.compile(r"\bDD[/.-]MM", re.IGNORECASE)
 _IN_PERCENT = re.compile(r"percent|prozent|%|百分", re.IGNORECASE)
 _NUMBERS_ARE_NAMES = re.compile(r"\b(?:version|release|section|paragraph)\b|版本", re.IGNORECASE)
@@ -88,6 +91,11 @@ class Question:
     @property
     def function_stems(self) -> frozenset[str]:
         return _FUNCTION_STEMS[self.language]
+
+    @property
+    def is_a_problem(self) -> bool:
+        """Whether it gives figures to work with."""
+        return len(self.values) > 1
 
     def values_in(self, text: str) -> list[Value]:
         return values_in(text, self.language, day_first=self.day_first)

@@ -30,9 +30,7 @@ class Details:
     """The statements of one text, ready to be set against those of another."""
 
     def __init__(self, text: str, statements: Sequence[Span], question: Question) -> None:
-        self.sentences = [
-            self._read(text, span, question) for span in statements[:_MOST_SENTENCES]
-        ]
+        self.sentences = [self._read(text, span, question) for span in statements[:_MOST_SENTENCES]]
         self._stems = stems_of(text)
         self._values = [value for sentence in self.sentences for value in sentence.values]
 

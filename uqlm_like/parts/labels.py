@@ -6,12 +6,16 @@ from collections.abc import Sequence
 
 from uqlm_like.evidence import Span, Tokens
 from uqlm_like.parts.asking import Question
-from uqlm_like.parts.final_answer import affirmed, concluding_first, main_clause
 from uqlm_like.parts.marks import enclosed_answer, labelled_answer
 from uqlm_like.parts.options import Mention, Option, mentions
+from uqlm_like.parts.statements import CONCLUDES, affirmed, main_clause
 from uqlm_like.parts.wording import stem, words_in
 
-_SET_OFF = re.compile(r"\*\*([^*\n:]{1,80})\*\*|^\W*\w+(?: \w+)?[*\"]*: *(\S[^\n]{0,60})$", re.MULTILINE)
+_SET_OFF = re.compile(
+    r"\*\*([^*\n:]{1,80})\*\*|^\W*\w+(?: \w+)?[*\"]*: *(\S[^\n]{0,60})$", re.MULTILINE
+)
+# A label comes before the reason for it, which may name the others.
+_REASON = re.compile(r"\b(?:because|since|as it|weil|da)\b|[(\n]| - ")
 
 
 def _as_options(labels: Sequence[str], question: Question) -> list[Option]:
@@ -24,7 +28,9 @@ def _named(said: str, options: Sequence[Option]) -> list[Mention]:
     if exact := mentions(said, options):
         return affirmed(said, exact)
     by_stem = {stem(option.text): option for option in options}
-    inflected = [Mention(by_stem[w.stem], w.start, w.end) for w in words_in(said) if w.stem in by_stem]
+    inflected = [
+        Mention(by_stem[w.stem], w.start, w.end) for w in words_in(said) if w.stem in by_stem
+    ]
     return affirmed(said, inflected)
 
 
@@ -37,11 +43,11 @@ def find_label(
         places = [marked, main_clause(text, marked, question)]
     else:
         set_off = [found.span(found.lastindex or 0) for found in _SET_OFF.finditer(text)]
-        clauses = [main_clause(text, span, question) for span in concluding_first(text, statements)]
-        places = [(0, len(text)), *set_off[::-1], *clauses[:1]]
-        # A label comes before the reason for it, which may name the others.
-        reason = re.compile(r"\b(?:because|since|as it|weil|da)\b|[(\n]| - ").search(text, *places[-1])
-        places += [(places[-1][0], reason.start())] if reason else []
+        concluding = [span for span in statements[-1:] if CONCLUDES.match(text, span[0])]
+        deciding = [main_clause(text, s, question) for s in [*concluding, *statements[:1]]]
+        reasons = ((start, _REASON.search(text, start, end)) for start, end in deciding)
+        unreasoned = [(start, reason.start()) for start, reason in reasons if reason]
+        places = [(0, len(text)), *set_off[::-1], *deciding, *unreasoned]
     for start, end in places:
         named = _named(text[start:end], options)
         if len({mention.option for mention in named}) == 1:
@@ -75,7 +81,9 @@ def label_probabilities(
 
     def begun(prefix: str) -> list[str]:
         exact = [label for label, spelling in spellings.items() if spelling == prefix]
-        return exact or [label for label, spelling in spellings.items() if spelling.startswith(prefix)]
+        return exact or [
+            label for label, spelling in spellings.items() if spelling.startswith(prefix)
+        ]
 
     for place, (text, logprob) in enumerate(zip(tokens.texts, tokens.logprobs, strict=True)):
         if not _letters(text):

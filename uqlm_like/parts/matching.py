@@ -52,7 +52,9 @@ def _is_fuller_name(full: str, short: str) -> bool:
     if not part or len(whole) > 5 or _SETS_APART.search(full) or whole[-1].stem != part[-1].stem:
         return False
     remaining = iter(word.stem for word in whole)
-    is_a_name = all(w.text[0].isupper() or len(w.text) < 4 for w in whole) and not NEGATION.search(full)
+    is_a_name = all(w.text[0].isupper() or len(w.text) < 4 for w in whole) and not NEGATION.search(
+        full
+    )
     return is_a_name and all(word.stem in remaining for word in part)
 
 
@@ -61,7 +63,10 @@ def settled(premise: str, hypothesis: str, question: Question) -> Relation | Non
     if premise == hypothesis:
         return SAME
     if question.options:
-        options = [option_named(t, question.options, day_first=question.day_first) for t in (premise, hypothesis)]
+        options = [
+            option_named(t, question.options, day_first=question.day_first)
+            for t in (premise, hypothesis)
+        ]
         if all(options) and not NEGATION.search(f"{premise} {hypothesis}"):
             if options[0] != options[1]:
                 return DIFFERENT
@@ -85,7 +90,5 @@ def settled(premise: str, hypothesis: str, question: Question) -> Relation | Non
     # An NLI model cannot do algebra, and finds any two formulas much alike.
     if not _HAS_A_WORD.search(first + " " + second) and not (first + second).isalpha():
         return DIFFERENT
-    if question.wanted == "name" and not is_unspaced(first):
-        if _is_fuller_name(premise, hypothesis) or _is_fuller_name(hypothesis, premise):
-            return SAME
-    return None
+    is_one_name = _is_fuller_name(premise, hypothesis) or _is_fuller_name(hypothesis, premise)
+    return SAME if is_one_name and question.wanted == "name" and not is_unspaced(first) else None

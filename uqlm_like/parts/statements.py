@@ -1,0 +1,92 @@
+"""The sentences of an answer that assert something, and their main clauses."""
+
+import re
+from collections.abc import Sequence
+
+from uqlm_like.evidence import Span
+from uqlm_like.parts.asking import Question
+from uqlm_like.parts.candidates import new_words
+from uqlm_like.parts.declining import declining_opening, refers_elsewhere
+from uqlm_like.parts.language import NEGATION
+from uqlm_like.parts.options import Mention
+from uqlm_like.parts.pleasantries import pleasant_opening
+from uqlm_like.parts.sentences import sentences
+
+CONCLUDES = re.compile(
+    r"\W*(?:therefore|thus|hence|so\b(?! far)|in (?:conclusion|total)|this (?:means|gives|leaves)"
+    r"|that (?:means|makes|leaves)|altogether|also(?= (?:ist|sind|hat|beträgt))|somit|daher"
+    r"|folglich|donc|por lo tanto|因此|所以|综上)",
+    re.IGNORECASE,
+)
+_CONTRAST = re.compile(
+    r",? (?:but|although|though|whereas|while|rather than|instead of|unlike|and not|aber|obwohl)\b"
+    r"|, (?:not|nicht)\b| \(not\b|;|，(?:而不是|不是|但)"
+)
+_CORRECTION = re.compile(r"\b(?:but(?: rather)?|sondern) |而是|[,;] (?=it(?:'s| is| was) )")
+_COMMON_BELIEF = re.compile(r"(?:Although|Though|While|Unlike|Despite|Contrary to|Obwohl) [^,]+, ")
+_DENIAL = re.compile(rf"{NEGATION.pattern}|\bN(?:ot|OT)\b|\bnon-$|\b(?:rather than|instead of)|不$")
+_CLAUSE_END = re.compile(r"[,.;:] |\bbut\b")
+_REACH_OF_A_DENIAL = 25
+_WRAPPERS = {"**": "**", '"': '"', "\u201c": "\u201d", "`": "`", "$": "$", "\\(": "\\)", "*": "*"}
+
+
+def statements_in(text: str) -> list[Span]:
+    """The sentences that assert something, each without an opening that does not."""
+    found, has_declined = [], False
+    for sentence in sentences(text):
+        said = text[sentence.start : sentence.end]
+        declined = declining_opening(said)
+        has_declined |= declined > 0
+        rest = said[declined or pleasant_opening(said) :]
+        is_advice = has_declined and (refers_elsewhere(rest) or rest.endswith(("?", "？")))
+        if rest and not is_advice:
+            found.append((sentence.end - len(rest), sentence.end))
+    return found
+
+
+def declines(text: str) -> bool:
+    """Whether some sentence says that the model does not know or will not answer."""
+    return any(declining_opening(sentence.text) for sentence in sentences(text))
+
+
+def trimmed(text: str, span: Span) -> Span:
+    """The span without spaces, a final stop, and the quotes or bold marks around it."""
+    start, end = span
+    for _layer in range(3):
+        inner = text[start:end].lstrip()
+        start = end - len(inner)
+        inner = inner.rstrip().rstrip(".,。，")
+        if inner.count("**") == 1:
+            start += 2 * inner.startswith("**")
+            inner = inner.removeprefix("**").removesuffix("**")
+        for left, right in _WRAPPERS.items():
+            body = inner[len(left) : -len(right)]
+            if inner == f"{left}{body}{right}" and body.strip() and right not in body:
+                start, inner = start + len(left), body
+        end = start + len(inner)
+    return (start, end) if start < end else span
+
+
+def main_clause(text: str, span: Span, question: Question) -> Span:
+    """Of "It is Lima, not Quito" and "It is not Quito but Lima", the part that names Lima."""
+    start, end = span
+    if concession := _COMMON_BELIEF.match(text, start, end):
+        start = concession.end()
+    turn = _CORRECTION.search(text, start, end)
+    if turn and NEGATION.search(text, start, turn.start()):
+        start = turn.end()
+    for contrast in _CONTRAST.finditer(text, start, end):
+        if new_words(text[start : contrast.start()], question):
+            return start, contrast.start()
+    return (start, end) if start < end else span
+
+
+def affirmed(said: str, named: Sequence[Mention]) -> list[Mention]:
+    """The mentions that no negation stands just before."""
+    kept, previous_end = [], 0
+    for mention in named:
+        lead = said[max(previous_end, mention.start - _REACH_OF_A_DENIAL) : mention.start]
+        if not _DENIAL.search(_CLAUSE_END.split(lead)[-1]):
+            kept.append(mention)
+        previous_end = mention.end
+    return kept
