@@ -25,14 +25,16 @@ _ATTRIBUTION = re.compile(
     r"|,? ?\b(?:based (?:solely )?on|according to|as (?:\w+ed|per|seen|shown)(?: in| by)?) "
     rf"{_REFERENCE},?"
     rf"|^(?:\w+, )?{_REFERENCE} (?:also )?(?:say|state|mention|suggest|indicate|explain|note|show"
-    r"|report|confirm)s?(?: that)?\b|^(?:Answer|Summary|A):|\(?\bword count: \d+\)?",
+    r"|report|confirm)s?(?: that)?\b|^(?:Answer|Summary|A):"
+    r"|^(?:however|overall|additionally|also|finally|therefore|moreover|furthermore|nonetheless"
+    r"|in (?:addition|summary|short|conclusion)|on the other hand),|\(?\bword count: \d+\)?",
     re.IGNORECASE,
 )
 _CITATION_LINE = re.compile(r"\W*(?:sources?|references?|citations?)\W*:", re.IGNORECASE)
 _SAYS_NOTHING = re.compile(
     rf"\b{_SOURCE}\b.{{0,40}}(?:\bnot|n['\u2019]t) (?:\w+ly )?(?:provide|mention|say|specify"
     r"|contain|give|include|state|offer|address|discuss|cover)"
-    r"|\b(?:unable|not possible) to (?:\w+ )?(?:answer|determine)"
+    r"|\b(?:unable|not possible) to (?:\w+ ){0,3}(?:answer|determine)|\banswer cannot be\b"
     r"|\bno (?:\w+ )?(?:information|mention)\b|\bnot (?:\w+ly )?(?:mentioned|specified)\b",
     re.IGNORECASE,
 )

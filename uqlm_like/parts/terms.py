@@ -16,7 +16,7 @@ _SMALL_WORDS = """above according across additionally again against all along al
     including instead itself least less like many meanwhile more moreover most much must neither no
     nor not now off often once one only onto other others otherwise ours over overall own per quite
     rather really same several still t though throughout too toward towards us various via well
-    whatever whereas without yes yet yours"""
+    unfortunately whatever whereas without yes yet yours"""
 _EMPTY_WORDS = FUNCTION_WORDS["en"] | FUNCTION_WORDS["zh"] | frozenset(_SMALL_WORDS.split())
 _STEM_LETTERS = 5
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|ies|es|(?<!s)s|e|y)$")

@@ -1,0 +1,151 @@
+"""Checking an answer's statements against a library of documents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from uqlm_like.collectors.meaning import Comparer
+from uqlm_like.evidence import SAME, Relation
+from uqlm_like.parts.documents import Excerpt, Library, Views
+from uqlm_like.parts.hypotheses import Statement
+from uqlm_like.parts.records import in_words
+from uqlm_like.parts.sentences import is_code
+from uqlm_like.parts.specifics import spelled_as_in, unfound_names, unfound_values
+from uqlm_like.parts.terms import is_number, terms
+from uqlm_like.scorers.grounding import SourceCheck
+
+# An answer retells its sources with these words, so they are no sign of invention.
+_PLAIN_TERMS = terms(
+    """offer provide feature available option located based known described mention note report
+    express state suggest indicate appear seem receive make use need ensure help involve regarding
+    customer people person author experience variety range type way positive negative mixed praise
+    criticize appreciate enjoy highlight"""
+)
+_UNSUPPORTED = Relation(entails=False, entailment=0.0, contradiction=0.0)
+
+
+@dataclass
+class _Case:
+    """A statement, and the best that has been found for it so far."""
+
+    statement: Statement
+    lead: str
+    views: Views
+    excerpt: Excerpt
+    relation: Relation | None = None
+
+    @property
+    def is_entailed(self) -> bool:
+        return self.relation is not None and self.relation.entailment > 0.5
+
+    @property
+    def is_contradicted(self) -> bool:
+        return self.relation is not None and (self.relation.contradiction or 0) > 0.5
+
+    def consider(self, excerpt: Excerpt, relation: Relation) -> None:
+        """A contradiction gives way only to an entailment, not to an excerpt that is silent."""
+        to_beat = 0.5 if self.is_contradicted else self.relation.entailment if self.relation else -1
+        if relation.entailment > to_beat:
+            self.excerpt, self.relation = excerpt, relation
+
+
+@dataclass(frozen=True)
+class SourceChecker:
+    """Checks the statements of one answer."""
+
+    library: Library
+    comparer: Comparer
+    question: str
+    language: str
+    looks_once: bool = False
+    """For a chat model, which costs a request each time and is not misled by more to read."""
+
+    async def check(self, statements: Sequence[Statement]) -> list[SourceCheck]:
+        cases = list(map(self._open, statements))
+        prose = [case for case in cases if case.relation is None]
+        if self.looks_once:
+            await self._look([(case, case.views.everything) for case in prose])
+        else:
+            await self._look([(case, case.views.cover) for case in prose])
+            await self._look_again([(c, c.views.wide) for c in prose if not c.is_entailed])
+            await self._look_again([(c, c.views.best) for c in prose if c.is_contradicted])
+        return list(map(self._close, cases))
+
+    def _open(self, statement: Statement) -> _Case:
+        lead, reading = self._lead_of(statement), statement.reading
+        views = self.library.views(lead + reading.text, reading.subject, self.question)
+        case = _Case(statement, lead, views, views.cover)
+        if is_code(reading.text):
+            case.relation = SAME if self._has_code(reading.text) else _UNSUPPORTED
+        elif statement.is_denied and not statement.is_explained and not self._found(reading.text):
+            case.relation = _UNSUPPORTED  # NLI models take silence on a subject for a denial
+        return case
+
+    def _lead_of(self, statement: Statement) -> str:
+        """What goes in front of a statement. A heading of the answer's own making only misleads."""
+        return "".join(
+            f"{lead} "
+            for lead in statement.leads
+            if statement.needs_leads
+            or self._found(lead) == self._terms(lead)
+            or any(map(is_number, self._terms(lead)))
+        )
+
+    def _terms(self, text: str) -> frozenset[str]:
+        return terms(text, self.language) - _PLAIN_TERMS
+
+    def _found(self, text: str) -> frozenset[str]:
+        return frozenset(term for term in self._terms(text) if term in self.library)
+
+    def _has_code(self, block: str) -> bool:
+        """An NLI model cannot tell what code does, so each of its lines must be in a document."""
+        lines = [line.strip() for line in block.splitlines()[1:]]
+        wanted = [line for line in lines if not line.startswith(("```", "# ", "// "))]
+        return all(any(line in text for text in self.library.texts) for line in wanted)
+
+    async def _look_again(self, looks: Sequence[tuple[_Case, Excerpt]]) -> None:
+        await self._look([(c, seen) for c, seen in looks if seen.premise != c.views.cover.premise])
+
+    async def _look(self, looks: Sequence[tuple[_Case, Excerpt]]) -> None:
+        pairs = [(seen.premise, self._hypothesis(case, seen.premise)) for case, seen in looks]
+        relations = await self.comparer.relate("", pairs) if pairs else []
+        for (case, excerpt), relation in zip(looks, relations, strict=True):
+            case.consider(excerpt, _as_answered(case.statement, relation))
+
+    def _hypothesis(self, case: _Case, premise: str) -> str:
+        text = in_words(case.lead + case.statement.reading.against(premise))
+        return spelled_as_in(premise, text, self.language)
+
+    def _close(self, case: _Case) -> SourceCheck:
+        statement, views = case.statement, case.views
+        text = statement.reading.original
+        text = "" if is_code(text) or statement.is_denied or statement.is_explained else text
+        # The user's own numbers and names may be repeated. The comparer must still bear them out.
+        passage, context = f"{views.cover.premise} {in_words(self.question)}", views.wide.premise
+        if views.cover.facts > 1:  # which number belongs to which fact is for the comparer to see
+            passage, context = f"{passage} {context}", ""
+        names = unfound_names(text, self.library, self.language)
+        found = len(self._found(in_words(text)))
+        return SourceCheck(
+            claim=statement.claim,
+            document=case.excerpt.document,
+            passage=case.excerpt.passage,
+            relation=case.relation or _UNSUPPORTED,
+            found_terms=found,
+            missing_terms=len(self._terms(in_words(text))) - found,
+            missing_values=unfound_values(in_words(text), passage, context, self.language),
+            missing_names=tuple(name for name in names if name not in self.question),
+        )
+
+
+def _as_answered(statement: Statement, relation: Relation) -> Relation:
+    """The relation to a "Yes" or "No", from that to the question which it answers."""
+    if not (statement.is_denied or statement.is_explained):
+        return relation
+    entailment = relation.entailment
+    # A checker with two labels can only say that the question's statement is not supported.
+    against = 1 - entailment if relation.contradiction is None else relation.contradiction
+    if statement.is_denied:
+        entailment, against = against, entailment
+    if statement.is_explained:  # its reasons are checked by themselves
+        entailment = 1 - against
+    return Relation(entails=entailment > 0.5, entailment=entailment, contradiction=against)

@@ -1,0 +1,136 @@
+"""An answer's claims in the form in which they are checked against documents."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from uqlm_like.evidence import Claim, Generation
+from uqlm_like.parts.claims import asserting, assertion_in, readings
+from uqlm_like.parts.json_parser import Node
+from uqlm_like.parts.language import NEGATION
+from uqlm_like.parts.records import in_words, label_of, yes_or_no
+from uqlm_like.parts.sentences import is_code, sentences
+from uqlm_like.parts.structure import structure_of
+from uqlm_like.parts.subjects import Reading
+from uqlm_like.parts.tables import cells_of
+from uqlm_like.parts.terms import terms
+
+_MOST_TERMS_OF_A_FRAGMENT = 3
+_YES_OR_NO = re.compile(r"\b(?:(yes|ja)|no|not|nein)\b", re.IGNORECASE)
+_OPEN_QUESTION = re.compile(r"\b(?:wh(?:at|o|om|ose|ich|en|ere)|how)\b", re.IGNORECASE)
+_TAG_QUESTION = re.compile(r",? (?:right|correct|\w+n't \w+)\?$")
+_INVERTED = re.compile(
+    r"(?P<verb>do|does|did|is|are|was|were|can|will|has|have|must|should) "
+    r"(?P<subject>(?:(?:the|an?|my|your|this) )?\S+)",
+    re.IGNORECASE,
+)
+# These fields are about the answer, and state nothing that a document could bear out.
+_ABOUT_THE_ANSWER = re.compile(
+    r"(?:.* )?(?:reasoning|thoughts?|thinking|confidence|sources?|citations?|references?)(?: .*)?"
+)
+_HOLDS_THE_ANSWER = re.compile(r"(?:final )?(?:answer|response|reply|result|text|summary)|")
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A claim, with all that it takes to read it alone."""
+
+    claim: Claim
+    reading: Reading
+    leads: tuple[str, ...] = ()
+    """The headings, lead-ins or question that it stands under."""
+    needs_leads: bool = False
+    """Whether it has no sense without them."""
+    is_denied: bool = False
+    """Whether the answer is "No", so that the documents must contradict the reading."""
+    is_explained: bool = False
+    """Whether this is a "Yes" or "No" for which further claims give the reasons."""
+
+
+def statements_of(answer: Generation, claims: Sequence[Claim], question: str) -> list[Statement]:
+    """One for each claim that asserts something, or for each field of a JSON answer."""
+    structure = structure_of(answer)
+    if structure and structure.kind == "json":
+        offset = answer.compared_text.find(structure.text)
+        return list(_fields(structure.root, "", "", question, max(0, offset)))
+    text, claims = answer.compared_text, asserting(claims)
+    found = []
+    for claim, reading in zip(claims, readings(claims, text), strict=True):
+        leads = [text[start:end] for start, end in claim.context]
+        if is_code(claim.text):
+            found.append(Statement(claim, reading))
+        elif leads and "|" in leads[-1] and "|" in claim.text:
+            found.append(Statement(claim, _table_row(leads[-1], claim.text)))
+        elif not found and not leads:
+            found.append(_opening(claim, reading, question, has_more=len(claims) > 1))
+        else:
+            found.append(_under(claim, reading, leads))
+    return found
+
+
+def _is_fragment(text: str) -> bool:
+    return len(terms(text)) <= _MOST_TERMS_OF_A_FRAGMENT
+
+
+def _under(claim: Claim, reading: Reading, leads: Sequence[str]) -> Statement:
+    # A list item's number is no part of what it says.
+    worded = [lead.strip("*") for lead in leads if any(map(str.isalpha, lead))]
+    said = tuple(f"{lead.strip('*: ')}:" for lead in map(assertion_in, worded) if terms(lead))
+    changes_sense = any(NEGATION.search(lead.lower()) for lead in said)
+    return Statement(claim, reading, said, changes_sense or _is_fragment(reading.text))
+
+
+def _opening(claim: Claim, reading: Reading, question: str, *, has_more: bool) -> Statement:
+    """The first claim may be a bare "Yes" or "30 days", which only the question gives a sense."""
+    if question and not terms(reading.text) and (reply := _YES_OR_NO.search(reading.text)):
+        asked = Reading.of(_as_statement(question))
+        return Statement(claim, asked, is_denied=not reply[1], is_explained=has_more)
+    is_bare = _is_fragment(reading.text) and terms(reading.text).isdisjoint(terms(question))
+    if is_bare and _OPEN_QUESTION.search(question):
+        return Statement(claim, reading, (question,), needs_leads=True)
+    return Statement(claim, reading)
+
+
+def _as_statement(question: str) -> str:
+    """ "Do you ship to Peru?" becomes "you ship to Peru.", which an NLI model reads better."""
+    asked = [s.text for s in sentences(question) if s.text.endswith("?")] or [question]
+    text = _TAG_QUESTION.sub("", asked[-1]).rstrip("?")
+    if inverted := _INVERTED.match(text):
+        verb = "" if inverted["verb"].lower().startswith("d") else f" {inverted['verb'].lower()}"
+        text = inverted["subject"] + verb + text[inverted.end() :]
+    return f"{text}."
+
+
+def _table_row(head: str, row: str) -> Reading:
+    cells = zip(cells_of(head), cells_of(row), strict=False)
+    text = ", ".join(f"{label_of(key)}: {cell}".lstrip(": ") for key, cell in cells if cell)
+    return Reading(f"{text}.", row)
+
+
+def _fields(node: Node, key: str, title: str, question: str, offset: int) -> Iterator[Statement]:
+    value = node.value
+    if isinstance(value, dict):
+        labelled = {label_of(name): child for name, child in value.items()}
+        named = [c.value for name, c in labelled.items() if name.endswith(("name", "description"))]
+        own_title = named[0] if key and named and isinstance(named[0], str) else title
+        for name, child in labelled.items():
+            if not _ABOUT_THE_ANSWER.fullmatch(name):
+                is_title = child.value == own_title
+                yield from _fields(child, name, "" if is_title else own_title, question, offset)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _fields(item, key or "item", title, question, offset)
+    elif value is not None and value != "":
+        start, end = (offset + position for position in node.span)
+        if isinstance(value, bool):
+            text = yes_or_no(title or "It", key, value)
+            yield Statement(Claim(text=text, start=start, end=end), Reading.of(text))
+            return
+        for sentence in asserting(sentences(str(value))):
+            claim = Claim(text=f"{key}: {sentence.text}", start=start, end=end)
+            reading = Reading.of(in_words(assertion_in(sentence.text)))
+            if _HOLDS_THE_ANSWER.fullmatch(key):
+                yield _opening(claim, reading, question, has_more=False)
+            else:
+                lead = f"The {key} of {title} is" if title else f"The {key} is"
+                yield Statement(claim, reading, (lead,), _is_fragment(reading.text))

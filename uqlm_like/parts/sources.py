@@ -1,0 +1,147 @@
+"""Finding the sources in a prompt: the system message, pasted context and tool results.
+
+What the user asks or supposes is no source, and neither is what the assistant said before.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from uqlm_like.parts.pleasantries import is_pleasantry
+from uqlm_like.parts.sentences import sentences
+
+# A chain may write the whole conversation into one message.
+_SPEAKER = re.compile(r"^(System|Human|User|AI|Assistant|Tool): ?", re.MULTILINE)
+_CONTEXT = (
+    r"(?:contexts?|documents?|passages?|sources?|text|articles?|excerpts?|references?|data|facts"
+    r"|information|background|polic(?:y|ies)|results|knowledge base|kontext|contexte|contexto)"
+)
+_CONTEXT_MARK = re.compile(
+    rf"\b{_CONTEXT}(?: \w+)?\**:|<\w+[^<>]*>|```|\"\"\"|^#+ {_CONTEXT}|[{{\[]\s*[\"']|上下文|资料",
+    re.IGNORECASE | re.MULTILINE,
+)
+_LABELLED_QUESTION = re.compile(
+    r"(?:^[#* ]*|(?<=[.!\"] ))(?:(?:User(?:'s)? )?(?:Question|Query)|Q|Frage|问题)\**[:\uff1a]\s*"
+    rf"(?P<question>(?s:.*?))(?=\n\s*\n|\b(?:{_CONTEXT}|(?-i:Answer|A|Antwort|Q|Question))\**:|\Z)"
+    r"(?P<answered>\s*(?:Answer|A|Antwort)\**: *\w)?"
+    r"|<(?:question|query)>(?s:.*?)(?:</(?:question|query)>|\Z)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ASKS = re.compile(r"[?\uff1f][\W_]*$")
+_ORDERS = re.compile(
+    r"\W*(?:please|kindly|tell|say|confirm|explain|summari[sz]e|describe|answer|write|list|give"
+    r"|assume|suppose|pretend|imagine"
+    r"|(?:what|who|when|where|why|how|which) (?:is|are|do|does|did))\b",
+    re.IGNORECASE,
+)
+_ASKS_TO_CONFIRM = re.compile(
+    r"\W*(?:(?:is(?:n't)? (?:that|this|it) )?(?:right|correct|true|so)"
+    r"|(?:(?:can|could) you |please )?"
+    r"confirm(?: (?:that|this|it))?|am i (?:right|correct)|yes|no|isn't it|stimmt das|oder)\W*$",
+    re.IGNORECASE,
+)
+_HEARSAY = re.compile(
+    r"\bI(?:'ve| have| was|'m| am)? (?:heard|think|thought|believe|assume|guess|read|told|know|saw"
+    r"|(?:pretty |quite )?sure)\b|\b(?:told me|[Mm]y \w+ (?:says|said|thinks|claims))\b"
+)
+_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me|[Ii]ch|[Mm]eine?)\b")
+_ROLES = {"system": "system", "developer": "system", "human": "user", "user": "user"}
+_ROLES |= {"tool": "tool", "function": "tool"}
+_TEXT_KEYS = ("title", "text", "content", "source", "data")
+_LONGEST_QUESTION = 600
+
+
+def sources_in(messages: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each source's text and where it was found, given LangChain's message dictionaries."""
+    turns = [(_ROLES.get(m["data"].get("role") or m["type"]), m["data"]) for m in messages]
+    asked = [data["content"] for role, data in turns if role == "user"][-1:]
+    for position, (role, data) in enumerate(turns):
+        if role is None or data.get("status") == "error":
+            continue
+        for text, is_attached in _texts(data["content"]):
+            if role != "tool" and not is_attached:
+                text = "\n\n".join(_told_in(text, role))
+            if role == "system" and asked and isinstance(asked[0], str) and _ASKS.search(asked[0]):
+                text = text.replace(asked[0], "")
+            if any(map(str.isalnum, text)):
+                name = {"name": data["name"]} if data.get("name") else {}
+                yield text.strip(), {"role": role, "message": position, **name}
+
+
+def _texts(content: Any) -> Iterator[tuple[str, bool]]:
+    """The texts of a message, and for each whether it is an attachment and not typed words."""
+    for block in [content] if isinstance(content, str) else content:
+        if isinstance(block, str):
+            yield block, False
+        elif block.get("type") == "text":
+            yield block.get("text", ""), False
+        elif block.get("type") in ("text-plain", "document", "search_result", "tool_result"):
+            yield "\n".join(_attached(block)), True
+        elif "type" not in block or block["type"] == "json":
+            yield json.dumps(block.get("json", block), ensure_ascii=False), True
+
+
+def _attached(block: Any) -> Iterator[str]:
+    if isinstance(block, str):
+        yield block
+    elif isinstance(block, list):
+        for item in block:
+            yield from _attached(item)
+    elif isinstance(block, Mapping) and block.get("type") not in ("base64", "image", "url"):
+        yield from _attached([block.get(key) for key in _TEXT_KEYS])
+
+
+def _told_in(text: str, role: str) -> Iterator[str]:
+    """The parts of a system or user message that inform."""
+    first, *rest = _SPEAKER.split(text)
+    for speaker, said in [(role, first), *zip(map(str.lower, rest[::2]), rest[1::2], strict=True)]:
+        if speaker in ("ai", "assistant"):
+            # The turn ends where the template goes on.
+            resumed = re.search(rf"^\W*{_CONTEXT}\W*$|^{_CONTEXT}:", said, re.I | re.MULTILINE)
+            said, speaker = said[resumed.start() :] if resumed else "", role
+        # A question that has its answer is part of a list of frequent questions.
+        unasked = _LABELLED_QUESTION.sub(lambda found: found[0] if found["answered"] else "", said)
+        yield (
+            _pasted(unasked, is_marked=unasked != said)
+            if _ROLES.get(speaker) == "user"
+            else unasked
+        )
+
+
+def _pasted(text: str, *, is_marked: bool) -> str:
+    """A user's message without the request that opens or closes it."""
+    found = sentences(text)
+    is_marked = is_marked or _CONTEXT_MARK.search(text) is not None
+    own = [False] * len(found)
+    for places in (range(len(found)), range(len(found) - 1, -1, -1)):
+        for place in places:
+            if not _is_the_users_own(text, found[place].start, found[place].end):
+                break
+            own[place] = True
+    for place, sentence in enumerate(found):
+        if place and _ASKS_TO_CONFIRM.match(sentence.text):
+            own[place] = True
+            # "Shipping is free. Right?" asks about its first sentence too.
+            between = text[found[place - 1].end : sentence.start]
+            own[place - 1] |= not (is_marked and "\n" in between)
+    told = [sentence for sentence, is_own in zip(found, own, strict=True) if not is_own]
+    is_set_apart = "\n" in text.strip() and any(own)
+    if not told or not (is_marked or is_set_apart or len(told) > 1):
+        return ""
+    pieces, position = [], 0
+    for sentence in (sentence for sentence, is_own in zip(found, own, strict=True) if is_own):
+        pieces.append(text[position : sentence.start])
+        position = sentence.end
+    return "".join([*pieces, text[position:]])
+
+
+def _is_the_users_own(text: str, start: int, end: int) -> bool:
+    sentence = text[start:end]
+    if _ASKS.search(sentence) or is_pleasantry(sentence) or _HEARSAY.search(sentence):
+        return True
+    if _CONTEXT_MARK.search(sentence) or ": " in sentence:
+        return False
+    # In a long message, the first person may be that of a pasted letter.
+    is_near_question = len(text) <= _LONGEST_QUESTION or "?" in text[end : end + 200].split("\n")[0]
+    return bool(_ORDERS.match(sentence) or (is_near_question and _FIRST_PERSON.search(sentence)))

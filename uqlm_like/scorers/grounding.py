@@ -1,0 +1,65 @@
+"""How well the source documents bear out each claim.
+
+The constants were chosen on the tuning part of RAGTruth in benchmarks/sources.py, together with
+short cases like those of the tests.
+"""
+
+from typing import Literal
+
+from uqlm_like.evidence import Claim, Record, Relation
+
+Finding = Literal["supported", "contradicted", "unsupported"]
+
+_BASE_ODDS = 1.9
+_WEIGHT_OF_ENTAILMENT = 0.3
+_WEIGHT_OF_MISSING_TERMS = 0.7
+_WITH_A_STRANGE_NAME = 0.22
+_WITH_A_WRONG_VALUE = 0.25
+_TERMS_OF_A_SHORT_CLAIM = 10
+
+
+class SourceCheck(Record):
+    """One claim against the passage of the sources that bears on it most."""
+
+    claim: Claim
+    document: int
+    """The position of the passage's document among the row's sources."""
+    passage: str
+    relation: Relation
+    found_terms: int
+    missing_terms: int
+    """How many of the claim's content words are in the sources, and how many are not."""
+    missing_values: tuple[str, ...] = ()
+    """The claim's numbers, dates and times that the passage lacks."""
+    missing_names: tuple[str, ...] = ()
+
+    @property
+    def confidence(self) -> float:
+        belief = _belief(self)
+        return belief * _WITH_A_WRONG_VALUE if self.missing_values else belief
+
+    @property
+    def verdict(self) -> Finding:
+        if self.confidence >= 0.5:
+            return "supported"
+        # NLI models also see a contradiction between texts that have nothing in common.
+        is_opposed = (self.relation.contradiction or 0) > 0.5 and self.found_terms > 0
+        return "contradicted" if is_opposed else "unsupported"
+
+
+def _belief(check: SourceCheck) -> float:
+    """The checker's probability, corrected by the words that the claim shares with the sources.
+
+    An NLI model seldom finds a long, faithful sentence entailed, and has no ear for a strange
+    name. A chat model's verdict and that of a checker trained for this job are taken as they are.
+    """
+    entailment, contradiction = check.relation.entailment, check.relation.contradiction
+    if contradiction is None or entailment in (0, 1):
+        return entailment
+    odds = _BASE_ODDS * (entailment / (1 - entailment)) ** _WEIGHT_OF_ENTAILMENT
+    odds *= (1 - contradiction) * (1 + check.found_terms)
+    odds /= (1 + check.missing_terms) ** _WEIGHT_OF_MISSING_TERMS
+    odds *= _WITH_A_STRANGE_NAME if check.missing_names else 1
+    belief: float = odds / (1 + odds)
+    is_short = check.found_terms + check.missing_terms <= _TERMS_OF_A_SHORT_CLAIM
+    return min(belief, 1 - contradiction) if is_short else belief
