@@ -17,7 +17,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 from uqlm_like import BlackBoxUQ, EnsembleUQ, WhiteBoxUQ, certify_threshold
-from uqlm_like.learn.stopping import Adaptive, Goal
+from uqlm_like.collectors.pieces import first_samples
+from uqlm_like.learn.adaptive import adaptive_for
+from uqlm_like.learn.stopping import Goal
 
 CEILING = 10
 COUNTS = range(1, CEILING + 1)
@@ -41,7 +43,7 @@ def load(data, name, part):
 
 def replay(uq, result, goal):
     """Each row's confidence, samples and rounds under adaptive sampling."""
-    adaptive = Adaptive(uq._rule(goal))
+    adaptive = adaptive_for(uq.scoring, goal)
     parts = [adaptive.replay(row.evidence) for row in result]
     samples = np.array([len(part.samples) for part in parts])
     rounds = np.searchsorted(adaptive.rule.rounds, samples) + 1
@@ -50,10 +52,8 @@ def replay(uq, result, goal):
 
 def fixed(uq, result, count):
     """Each row's confidence from its first `count` samples."""
-    rule = uq._rule(Goal(uq.plan(CEILING).num_samples))
-    return np.array(
-        [Adaptive(rule)(row.evidence.first_samples(count)).confidence for row in result]
-    )
+    adaptive = adaptive_for(uq.scoring, Goal(uq.plan(CEILING).num_samples))
+    return np.array([adaptive(first_samples(row.evidence, count)).confidence for row in result])
 
 
 def compare(name, uq, result, correct):

@@ -26,7 +26,7 @@ from uqlm_like import (
     LongTextUQ,
     WhiteBoxUQ,
 )
-from uqlm_like.evidence import LOGPROB_NEEDS, Need
+from uqlm_like.needs import LOGPROB_NEEDS, Need
 from uqlm_like.scorers import all_scorers
 from uqlm_like.scorers.rubrics import RUBRICS
 

@@ -1,12 +1,25 @@
+import math
+
 import pytest
 from hypothesis import settings
 
-from uqlm_like.scorers import base
+from uqlm_like import needs
+from uqlm_like.collectors import base
+from uqlm_like.llm import variation
+from uqlm_like.scorers import registry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def forget_users_scorers(monkeypatch):
-    monkeypatch.setattr(base, "_registry", dict(base._registry))
+def forget_users_scorers_and_collectors(monkeypatch):
+    monkeypatch.setattr(registry, "_registry", dict(registry._registry))
+    monkeypatch.setattr(base, "_collectors", dict(base._collectors))
+    monkeypatch.setattr(needs, "_rests_on", dict(needs._rests_on))
+
+
+@pytest.fixture(autouse=True)
+def trust_unvarying_models(monkeypatch):
+    """Scripted models often give one reply whatever they are asked, which a run would find out."""
+    monkeypatch.setattr(variation, "ROWS_BEFORE_A_PROBE", math.inf)

@@ -142,10 +142,9 @@ def test_a_certificate_refuses_another_way_of_sampling(full):
 
 
 @pytest.mark.parametrize("scorers", [["sequence_probability", "exact_match"], ["exact_match"]])
-def test_a_fitted_cascade_keeps_its_budget_and_its_calibration(scorers):
+def test_a_fit_keeps_its_budget_and_its_calibration(scorers):
     ensemble = EnsembleUQ(quiz_model(), scorers)
     ensemble.tune_sync(questions(400), ["right"] * 400, 10, budget=2)
     fresh = ensemble.generate_and_score_sync(questions(400, 1000))
-    assert 1.2 < mean_samples(fresh) < 2.4
-    assert (min(row.num_samples for row in fresh) == 0) == (len(scorers) == 2)
+    assert {row.num_samples for row in fresh} == {2}
     assert abs(np.mean([row.confidence - knowledge(row.prompt) for row in fresh])) < 0.05

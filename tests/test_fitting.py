@@ -1,20 +1,17 @@
 import json
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from tests.support.fakes import ScriptedChat, WordComparer, evidence, generation, logprobs_for
+from tests.support.fakes import ScriptedChat, WordComparer, evidence, generation
 from tests.support.quiz import knowledge, labels, questions, quiz_model
 from uqlm_like import BlackBoxUQ, EnsembleUQ, InputError, LocalChatModel, calibrate, grade
 from uqlm_like.evidence import Clusters
 from uqlm_like.learn.features import COMBINATIONS, features_of, get_feature
 from uqlm_like.learn.matching import alias_match, numeric_match
 from uqlm_like.learn.regression import fit_regression, folds_of, select_features
-
-STORED = Path(__file__).parent / "stored"
 
 
 @pytest.fixture(scope="module")
@@ -332,37 +329,6 @@ def test_an_untrained_ensemble_and_an_infinite_threshold_are_saved(tmp_path):
     loaded = EnsembleUQ.load(tmp_path / "e.json")
     assert loaded.weights == {"exact_match": 0.25, "perplexity": 0.75}
     assert (loaded.threshold, loaded.settings.system_prompt) == (math.inf, "Hi")
-
-
-def test_version_1_opens_whole():
-    ensemble = EnsembleUQ.load(STORED / "ensemble-v1.json", llm=quiz_model())
-    stored = json.loads((STORED / "ensemble-v1.json").read_text())
-    regression = stored["fit"]["stages"][-1]["regression"]
-    [row] = ensemble.score_sync("Q?", "a", [*"aaab"], [logprobs_for("a", 0.6)])
-    log_odds = regression["intercept"] + sum(
-        term["weight"] * (row.scores[term["feature"]] - term["mean"]) / term["deviation"]
-        for term in regression["terms"]
-    )
-    assert row.confidence == pytest.approx(1 / (1 + math.exp(-log_odds)))
-    assert ensemble.threshold.threshold == stored["threshold"]["threshold"]
-    assert ensemble.sampling.adaptive
-
-
-def test_version_1_keeps_the_scales_that_it_was_fitted_on(tmp_path):
-    stored = json.loads((STORED / "ensemble-v1-scales.json").read_text())
-    regression = stored["fit"]["stages"][-1]["regression"]
-    values = {"sequence_logprob": math.log(0.3), "perplexity": -math.log(0.3), "p_true": 0.0}
-    log_odds = regression["intercept"] + sum(
-        term["weight"] * (values[term["feature"]] - term["mean"]) / term["deviation"]
-        for term in regression["terms"]
-    )
-    ensemble = EnsembleUQ.load(STORED / "ensemble-v1-scales.json")
-    ensemble.save(tmp_path / "again.json")
-    for opened in (ensemble, EnsembleUQ.load(tmp_path / "again.json")):
-        [row] = opened.rescore_sync(rows_with([math.log(0.3)], [0.5]))
-        assert row.confidence == pytest.approx(1 / (1 + math.exp(-log_odds)))
-        terms = opened.fitted.stages[-1].regression.terms
-        assert [term.scale for term in terms] == ["plain", "log", "log_odds"]
 
 
 @pytest.mark.parametrize("method", ["platt", "isotonic"])

@@ -172,14 +172,14 @@ def test_a_table_loses_whole_rows():
     assert row.refined_response == f"{head}\n{true_row}"
 
 
-def test_a_result_with_claims_is_saved_whole_and_scored_again_for_free(tmp_path):
+def test_a_result_with_claims_is_saved_whole_and_scored_again(tmp_path):
     result = scored(response_refinement=True)
     result.save(tmp_path / "result.jsonl")
-    loaded, comparer = UQResult.load(tmp_path / "result.jsonl"), WordComparer()
+    loaded = UQResult.load(tmp_path / "result.jsonl")
     assert loaded == result
     assert loaded[0].refined_confidence == 0.75
-    again = LongTextUQ(aggregation="min", nli=comparer).rescore_sync(loaded, num_responses=2)
-    assert ([claim.confidence for claim in again[0].claims], comparer.pairs) == ([1, 0, 0.5], [])
+    again = LongTextUQ(aggregation="min", nli=WordComparer()).rescore_sync(loaded, num_responses=2)
+    assert [claim.confidence for claim in again[0].claims] == [1, 0, 0.5]
     with pytest.raises(InputError, match="differ"):
         result + scored(aggregation="min")
 

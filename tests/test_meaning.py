@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from tests.support.fakes import ScriptedChat, WordComparer, generation
 from uqlm_like import BlackBoxUQ
-from uqlm_like.collectors.meaning import Meanings, question_in
+from uqlm_like.collectors.meaning import Meanings
 from uqlm_like.concurrency import run_sync
 from uqlm_like.evidence import DIFFERENT, SAME
+from uqlm_like.parts.question import question_in
 
 
 class TableComparer:

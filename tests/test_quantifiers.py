@@ -354,7 +354,7 @@ def test_an_interrupt_hands_over_the_finished_rows():
 
 
 def test_progress_is_silent_in_logs_unless_asked_for(capsys, monkeypatch):
-    monkeypatch.setattr("uqlm_like.quantifiers.progress._QUIET_SECONDS", 0)
+    monkeypatch.setattr("uqlm_like.engine.progress._QUIET_SECONDS", 0)
     uq = exact(answering("a"))
 
     def printed(prompts, **options):

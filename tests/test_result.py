@@ -96,7 +96,7 @@ def test_version_1_opens_whole(tmp_path):
     [
         (lambda text: text[:-40], "damaged at line 4"),
         (lambda text: "".join(text.splitlines(True)[:-1]), "2 of its 3 rows"),
-        (lambda text: text.replace('"version": 1', '"version": 99'), "Upgrade"),
+        (lambda text: text.replace('"version": ', '"version": 99', 1), "Upgrade"),
         (lambda text: "prompt,response\n", "not a whole uqlm_like result"),
     ],
 )

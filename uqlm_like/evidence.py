@@ -1,54 +1,16 @@
 """The data that flows from collecting to scoring."""
 
 import math
-import operator
-from collections.abc import Callable, Sequence
-from enum import StrEnum
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic_core import to_jsonable_python
 
 from uqlm_like.errors import Unscorable
+from uqlm_like.needs import LOGPROB_NEEDS, Need, prerequisites
 from uqlm_like.text import answer_key
 
 T = TypeVar("T")
-
-
-class Need(StrEnum):
-    """A piece of evidence that a scorer can ask for. The greedy answer is always collected."""
-
-    LOGPROBS = "logprobs"
-    TOP_LOGPROBS = "top_logprobs"
-    HIDDEN_STATE = "hidden_state"
-    SAMPLES = "samples"
-    SAMPLE_LOGPROBS = "sample_logprobs"
-    CLUSTERS = "clusters"
-    RELATIONS = "relations"
-    SAMPLE_RELATIONS = "sample_relations"
-    SIMILARITIES = "similarities"
-    BERT_SCORES = "bert_scores"
-    CLAIMS = "claims"
-    SUPPORT = "support"
-    P_TRUE = "p_true"
-    VERDICTS = "verdicts"
-
-
-LOGPROB_NEEDS = frozenset({Need.LOGPROBS, Need.TOP_LOGPROBS, Need.SAMPLE_LOGPROBS})
-WHITE_BOX_NEEDS = LOGPROB_NEEDS | {Need.HIDDEN_STATE}
-NLI_NEEDS = frozenset({Need.CLUSTERS, Need.RELATIONS, Need.SAMPLE_RELATIONS, Need.SUPPORT})
-EMBEDDING_NEEDS = frozenset({Need.SIMILARITIES, Need.BERT_SCORES})
-_FROM_SAMPLES = NLI_NEEDS | EMBEDDING_NEEDS | {Need.P_TRUE}
-_BUILT_ON: dict[Need, tuple[Need, ...]] = {
-    **dict.fromkeys(_FROM_SAMPLES, (Need.SAMPLES,)),
-    Need.TOP_LOGPROBS: (Need.LOGPROBS,),
-    Need.SAMPLE_LOGPROBS: (Need.SAMPLES,),
-    Need.SUPPORT: (Need.SAMPLES, Need.CLAIMS),
-}
-
-
-def with_prerequisites(needs: frozenset[Need]) -> frozenset[Need]:
-    """`needs` and what they are built on."""
-    return needs | {base for need in needs for base in _BUILT_ON.get(need, ())}
 
 
 class Record(BaseModel):
@@ -176,8 +138,7 @@ class Usage(Record):
     input_tokens: int = 0
     output_tokens: int = 0
     by_purpose: dict[str, tuple[int, int, int]] = {}
-    """The same three numbers for "answer", "sample", "p_true", "entailment", "claims" and each
-    judge's name."""
+    """The same three numbers for each purpose, such as "answer", "sample" or a judge's name."""
 
     def charged_to(self, purpose: str) -> "Usage":
         spent = (self.requests, self.input_tokens, self.output_tokens)
@@ -201,10 +162,6 @@ _NOTHING_SPENT = Usage()
 Table = tuple[tuple[Relation, ...], ...]
 
 
-def _first_columns(table: Table | None, count: int, rows: int | None = None) -> Table | None:
-    return table and tuple(row[:count] for row in table[:rows])
-
-
 class Evidence(Record):
     """Everything collected about one prompt."""
 
@@ -219,6 +176,8 @@ class Evidence(Record):
     samples: tuple[Generation, ...] = ()
     samples_asked: int = 0
     """Failed ones included, so that later samples never repeat an earlier one's seed."""
+    samples_lost: int = 0
+    """How many of the samples that the row should have are missing because requests failed."""
     clusters: Clusters | None = None
     relations: tuple[tuple[Relation, Relation], ...] | None = None
     """For each sample: sample to answer, and answer to sample."""
@@ -234,14 +193,34 @@ class Evidence(Record):
     p_true: float | None = None
     verdicts: dict[str, Verdict] | None = None
     """By the judge's name."""
+    extra: dict[str, Any] = Field(default_factory=dict)
+    """The pieces that have no field of their own, as JSON data. Read them with `piece`."""
+    keys: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """What made each piece, which decides whether a later run may reuse it."""
     unfinished: dict[str, Generation] | None = None
     """Paid replies towards a piece that is not whole yet, by a digest of their request."""
     usage: Usage = Field(default_factory=lambda: _NOTHING_SPENT)
-    failures: dict[str, str] = {}
+    failures: dict[str, str] = Field(default_factory=dict)
     """Why a piece is missing, by the name of its `Need`, or "answer"."""
 
-    def has(self, need: Need) -> bool:
-        """Whether that piece of evidence is here."""
+    def piece(self, name: str) -> Any:
+        """The piece of evidence with that name, or None."""
+        return vars(self)[name] if name in vars(self) else self.extra.get(name)
+
+    def with_piece(self, name: str, value: Any, key: dict[str, Any] | None) -> "Evidence":
+        """A copy with this piece and its key. None removes either."""
+
+        def updated(entries: dict[str, Any], entry: Any) -> dict[str, Any]:
+            changed = {**entries, str(name): entry}
+            return {n: changed[n] for n in sorted(changed) if changed[n] is not None}
+
+        if name in vars(self):
+            return self.replace(**{str(name): value}, keys=updated(self.keys, key))
+        data = to_jsonable_python(value)
+        return self.replace(extra=updated(self.extra, data), keys=updated(self.keys, key))
+
+    def has(self, need: str) -> bool:
+        """Whether that piece of evidence is here. Samples are not if most of them were lost."""
         tokens = self.answer.tokens if self.answer else None
         match need:
             case Need.LOGPROBS:
@@ -251,60 +230,24 @@ class Evidence(Record):
             case Need.HIDDEN_STATE:
                 return self.answer is not None and self.answer.hidden_state is not None
             case Need.SAMPLES:
-                return bool(self.samples)
+                return len(self.samples) >= max(1, self.samples_lost)
             case Need.SAMPLE_LOGPROBS:
                 answered = [sample for sample in self.samples if not sample.is_blank]
                 return bool(answered) and all(sample.tokens for sample in answered)
             case _:
-                return getattr(self, need) is not None
+                return self.piece(need) is not None
 
-    def with_samples(self, samples: Sequence[Generation]) -> "Evidence":
-        """A copy with other samples, and so without what was worked out from the old ones."""
-        return self.replace(samples=tuple(samples), **dict.fromkeys(map(str, _FROM_SAMPLES)))
+    def can_have(self, need: str) -> bool:
+        """Whether all that `need` rests on is here."""
+        return all(map(self.has, prerequisites(need)))
 
-    def reworded(self, reword: Callable[[Generation], Generation]) -> "Evidence":
-        """A copy with `reword` applied to each answer, less what rested on texts that changed."""
-        answer, samples = self.answer and reword(self.answer), tuple(map(reword, self.samples))
-        if answer is self.answer and all(map(operator.is_, samples, self.samples)):
-            return self
-        if answer and self.answer and answer.processed != self.answer.processed:
-            return self.with_samples(samples).replace(answer=answer, claims=None, verdicts=None)
-        if [s.processed for s in samples] != [s.processed for s in self.samples]:
-            return self.with_samples(samples).replace(answer=answer)
-        return self.replace(answer=answer, samples=samples)
-
-    def can_have(self, need: Need) -> bool:
-        """Whether all that `need` is built on is here."""
-        return all(map(self.has, _BUILT_ON.get(need, ())))
-
-    def first_samples(self, count: int) -> "Evidence":
-        """The record as it would be with only the first `count` samples. P(True) is kept."""
-        if count >= len(self.samples):
-            return self
-        if count == 0:
-            return self.with_samples(())
-        clusters = self.clusters
-        if clusters:
-            kept = clusters.of_samples[:count]
-            own = clusters.of_answer if clusters.of_answer in kept else None
-            clusters = Clusters(of_samples=kept, of_answer=own)
-        return self.replace(
-            samples=self.samples[:count],
-            clusters=clusters,
-            relations=self.relations and self.relations[:count],
-            sample_relations=_first_columns(self.sample_relations, count, rows=count),
-            similarities=self.similarities and self.similarities[:count],
-            bert_scores=self.bert_scores and self.bert_scores[:count],
-            support=_first_columns(self.support, count),
-        )
-
-    def why_missing(self, need: Need) -> str:
+    def why_missing(self, need: str) -> str:
         """The reason that `has(need)` is false."""
-        for base in _BUILT_ON.get(need, ()):
+        for base in prerequisites(need):
             if not self.has(base):
                 return self.why_missing(base)
         if need in LOGPROB_NEEDS:
-            replies = self.samples if need is Need.SAMPLE_LOGPROBS else (self.answer,)
+            replies = self.samples if need == Need.SAMPLE_LOGPROBS else (self.answer,)
             for reply in replies:
                 if reply and reply.logprob_fault:
                     return reply.logprob_fault
@@ -330,7 +273,7 @@ class Evidence(Record):
         """The greedy answer's tokens. Raises `Unscorable` where there are none."""
         return self.require(self.response.tokens, Need.LOGPROBS)
 
-    def require(self, piece: T | None, need: Need) -> T:
+    def require(self, piece: T | None, need: str) -> T:
         """`piece`, or `Unscorable` with the reason why `need` was not met."""
         if piece is None:
             raise Unscorable(self.why_missing(need))

@@ -14,15 +14,16 @@ from typing import TYPE_CHECKING, Any, overload
 from pydantic import ValidationError
 
 from uqlm_like.errors import InputError
+from uqlm_like.migrations import format_1_options, with_format_1_keys
 from uqlm_like.row import Row
-from uqlm_like.scorers.base import columns_for
+from uqlm_like.scorers.columns import columns_for
 from uqlm_like.settings import Settings
 from uqlm_like.storage import PathLike, read_versioned, replacing
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_FORMAT, _VERSION = "uqlm_like result", 1
+_FORMAT, _VERSION = "uqlm_like result", 2
 
 
 @contextlib.contextmanager
@@ -203,4 +204,7 @@ class UQResult(Sequence[Row]):
                     raise InputError(f"{path} is damaged at line {number}. {problem}.") from None
         if len(rows) != header["rows"]:
             raise InputError(f"{path} is damaged: it has {len(rows)} of its {header['rows']} rows.")
+        if header["version"] == 1:
+            options = format_1_options(header["metadata"])
+            rows = [row.replace(evidence=with_format_1_keys(row.evidence, options)) for row in rows]
         return cls(rows, header["scorers"], header["metadata"])

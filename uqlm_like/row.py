@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from uqlm_like.evidence import Evidence, Record
-from uqlm_like.scorers.base import LEADING_COLUMNS, REFINED_COLUMNS, TRAILING_COLUMNS
 from uqlm_like.scorers.claims import ScoredClaim
+from uqlm_like.scorers.columns import LEADING_COLUMNS, REFINED_COLUMNS, TRAILING_COLUMNS
 from uqlm_like.scorers.refining import Refined
 from uqlm_like.scorers.semantic import EntropyForm
 

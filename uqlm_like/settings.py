@@ -6,6 +6,8 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Record
+from uqlm_like.fingerprint import fingerprint
+from uqlm_like.reuse import Key
 
 DEFAULT_NLI_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -53,6 +55,22 @@ class Settings(Checked):
     p_true_examples: tuple[PTrueExample, ...]
     bert_score_model: str = Field(default=DEFAULT_BERT_SCORE_MODEL, min_length=1)
     granularity: Granularity = "sentence"
+
+    def key(self, *names: str) -> Key:
+        """These settings as the parts of a key. None has "", since None there accepts any value."""
+        values = {name: fingerprint(getattr(self, name)) for name in names}
+        return {name: "" if value is None else value for name, value in values.items()}
+
+
+class Sampling(Record):
+    """How a run drew its samples. A certificate holds for that way only."""
+
+    num_responses: int
+    adaptive: bool = False
+    threshold: float | None = None
+    """The threshold that cut sampling short, if one did."""
+    certified_adaptive: bool | None = None
+    """If that threshold was a certificate's: whether the certified scores were adaptive."""
 
 
 class Limits(Checked):

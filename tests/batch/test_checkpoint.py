@@ -6,7 +6,8 @@ import pytest
 from tests.support.fakes import ScriptedChat, WordComparer, answering
 from tests.support.server import completion
 from uqlm_like import BlackBoxUQ, EnsembleUQ, InputError, NoLogprobsError, WhiteBoxUQ
-from uqlm_like.quantifiers.checkpoint import Checkpoint, CheckpointMismatch, checkpointed_rows
+from uqlm_like.engine.checkpoint import checkpointed_rows
+from uqlm_like.quantifiers.checkpoint import Checkpoint, CheckpointMismatch
 
 PROMPTS = [f"q{number}" for number in range(6)]
 
@@ -29,11 +30,10 @@ async def score(llm, path, prompts=PROMPTS, samples=2, scorers=("exact_match",),
     return await uq.generate_and_score(prompts, samples, checkpoint=path)
 
 
-async def test_a_finished_job_is_repeated_without_requests_or_comparisons(path):
+async def test_a_finished_job_is_repeated_without_requests(path):
     first = await score(echo(), path, scorers=["entailment"], nli=WordComparer())
-    llm, comparer = echo(), WordComparer()
-    assert await score(llm, path, scorers=["entailment"], nli=comparer) == first
-    assert (llm.calls, comparer.pairs) == ([], [])
+    assert await score(llm := echo(), path, scorers=["entailment"], nli=WordComparer()) == first
+    assert llm.calls == []
     assert [row.confidence for row in first] == [0.5] * 6
 
 

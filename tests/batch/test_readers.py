@@ -8,7 +8,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from uqlm_like.batch.readers import PROMPT_COLUMNS, read_list, read_table
+from uqlm_like.batch.cells import read_list
+from uqlm_like.batch.readers import PROMPT_COLUMNS, read_table
 from uqlm_like.errors import InputError
 
 ROWS = [

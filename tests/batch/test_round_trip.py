@@ -13,8 +13,9 @@ from tests.batch.test_writers import write
 from tests.support.fakes import logprobs_for
 from tests.support.server import completion, prompt_of
 from uqlm_like import InputError
+from uqlm_like.batch.cells import read_list
 from uqlm_like.batch.conversations import conversation_in
-from uqlm_like.batch.readers import read_list, read_table
+from uqlm_like.batch.readers import read_table
 from uqlm_like.cli.evaluate import _write_graded
 from uqlm_like.evaluation.questions import Question, read_questions
 

@@ -14,7 +14,7 @@ from tests.support.fakes import logprobs_for
 from tests.support.server import completion, failure, prompt_of
 from uqlm_like import EnsembleUQ
 from uqlm_like.batch.readers import read_table
-from uqlm_like.collectors.collector import MOST_ANSWER_CHARACTERS
+from uqlm_like.collectors.collecting import MOST_ANSWER_CHARACTERS
 from uqlm_like.collectors.generation import MOST_PROMPT_CHARACTERS
 
 GIVEN = ("-o", "out.jsonl", "--scorers", "exact_match")

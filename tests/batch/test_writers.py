@@ -11,7 +11,7 @@ from tests.batch.conftest import read_lines
 from uqlm_like.batch.readers import read_table
 from uqlm_like.batch.writers import Output, writer_for
 from uqlm_like.errors import InputError
-from uqlm_like.scorers.base import TRAILING_COLUMNS
+from uqlm_like.scorers.columns import TRAILING_COLUMNS
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "- item"]
 TEXTS = [*FORMULAS, "'=1", "-1.5", "0042", "NA", "#N/A", "a\r\nb\x1b\x00", "_x001B_", "é😀\u2028"]

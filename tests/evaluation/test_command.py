@@ -12,7 +12,7 @@ from tests.support.fakes import WordComparer, logprobs_for
 from tests.support.server import Server, completion, failure, prompt_of
 from uqlm_like import EnsembleUQ, InputError, ModelUnavailableError, NoLogprobsError, UQResult
 from uqlm_like.cli.evaluate import evaluate
-from uqlm_like.collectors import collector
+from uqlm_like.collectors import relations
 from uqlm_like.evaluation import report
 
 CHEAP = ["--scorers", "perplexity,exact_match", "--samples", "3"]
@@ -50,7 +50,7 @@ def server(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setattr(collector, "load_nli", load_nli)
+    monkeypatch.setattr(relations, "load_nli", load_nli)
     monkeypatch.setattr(report, "_drawings", lambda _: {})  # slow, and tested on their own
     lines = [json.dumps({"question": f"What is {n} + 0?", "answers": [n]}) for n in range(70)]
     (tmp_path / "sums.jsonl").write_text("\n".join(lines))
@@ -79,7 +79,7 @@ def test_a_run_names_the_scorer_that_is_worth_its_cost(server, tmp_path):
     outcome = run(server, *CHEAP)
     assert outcome.exit_code == 0
     assert "Use perplexity: AUROC 1.000" in outcome.stdout
-    assert "last number" in outcome.stderr
+    assert "the number that the answer gives" in outcome.stderr
     assert table()["requests"].to_dict() == {"perplexity": 1, "exact_match": 2}
     assert "65 of the 70 in sums.jsonl" in (tmp_path / "evaluation-sums/report.html").read_text()
     assert {len(body["messages"]) for body in server.bodies} == {12}

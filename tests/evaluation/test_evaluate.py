@@ -86,7 +86,7 @@ def test_labels_may_be_missing(missing):
         ({"correct": [None] * 10}, "None of the 10 rows"),
         ({"result": [1, 2]}, "takes a UQResult"),
         ({"scorers": ["perplexty"]}, "Did you mean 'perplexity'"),
-        ({"scorers": ["p_true"]}, "p_true: the rows have no P.True. verdicts"),
+        ({"scorers": ["p_true"]}, "p_true: the rows have no p_true"),
         ({"combinations": ["singel"]}, "Did you mean 'single'"),
         ({"combinations": {"perplexity": ["perplexity"]}}, "names both"),
         ({"resamples": 5}, "at least 100"),

@@ -17,7 +17,6 @@ from tests.support.fakes import SMALL_LM, ScriptedChat, answering
 from tests.support.server import Server, prompt_of
 from uqlm_like import BlackBoxUQ, Guardrail, InputError, LocalChatModel, WhiteBoxUQ
 from uqlm_like.guardrail import ABSTENTION, LowConfidenceError
-from uqlm_like.quantifiers.runnable import as_runnable
 
 PROMPT = ChatPromptTemplate([("system", "Be brief."), ("human", "Capital of {country}?")])
 FRANCE, MU = {"country": "France"}, {"country": "Mu"}
@@ -186,7 +185,7 @@ async def test_a_quantifier_is_a_step_from_prompt_to_row():
     def route(row):
         return row.response if row.confidence >= 0.7 else f"unsure of {row.num_samples}"
 
-    chain = PROMPT | as_runnable(voting(), num_responses=3) | route
+    chain = PROMPT | voting().as_runnable(num_responses=3) | route
     assert chain.batch([FRANCE, MU]) == ["Paris", "unsure of 3"]
     tracer = RunCollectorCallbackHandler()
     assert await chain.ainvoke(MU, {"callbacks": [tracer]}) == "unsure of 3"
@@ -201,9 +200,9 @@ async def test_a_quantifier_can_be_piped_as_it_is():
 
 def test_a_step_that_cannot_work_is_refused_at_once():
     with pytest.raises(InputError, match="needs a model"):
-        as_runnable(BlackBoxUQ())
+        BlackBoxUQ().as_runnable()
     with pytest.raises(InputError, match="at least 1"):
-        as_runnable(voting(), num_responses=0)
+        voting().as_runnable(num_responses=0)
 
 
 def test_a_real_model_in_a_rag_chain_answers_only_what_the_documents_hold():

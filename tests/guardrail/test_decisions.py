@@ -14,7 +14,7 @@ from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import ConfigurableField
 
 from tests.guardrail.models import geography, guarding, voting
-from tests.support.fakes import ScriptedChat, answering
+from tests.support.fakes import OneAtATime, ScriptedChat, answering
 from uqlm_like import (
     BlackBoxUQ,
     Certificate,
@@ -219,9 +219,9 @@ def test_an_answer_is_not_trusted_on_the_few_samples_that_arrived():
             raise ValueError("filtered")
         return "Paris"
 
-    report = guarding(ScriptedChat(script=script)).invoke("Q").response_metadata["uq"]
+    report = guarding(OneAtATime(script=script)).invoke("Q").response_metadata["uq"]
     assert (report["decision"], report["confidence"]) == ("abstained", None)
-    assert report["error"] == "samples are missing: ValueError"
+    assert report["error"] == "4 of 5 samples are missing: ValueError"
 
 
 def test_a_failed_request_raises_the_models_own_error():

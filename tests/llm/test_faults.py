@@ -63,13 +63,13 @@ async def test_a_quick_complaint_about_the_first_prompt_does_not_end_the_run(ser
     assert [row.error is None for row in result] == [False, True, True]
 
 
-async def test_failed_samples_leave_a_score_over_the_rest(serve):
+async def test_failed_samples_count_against_the_answer(serve):
     def script(request):
         return {0: "A", 1: "A", 2: "B"}.get(request.seed) or service.error(500)
 
     service = serve(script)
-    row = await row_of(service.model(seed=0), 5)
-    assert (row.confidence, row.num_samples) == (0.5, 2)
+    row = await row_of(service.model(seed=0), 4)
+    assert (row.confidence, row.num_samples) == (0.25, 2)
 
 
 @pytest.mark.parametrize(

@@ -41,8 +41,8 @@ def serving(script):
 
 
 async def row_of(text, entries, scorers=("min_probability", "probability_margin")):
-    uq, sound = WhiteBoxUQ(scorers=list(scorers)), [entry("A", 0.5)]
-    return (await uq.score(["Q", "Q"], [text, "A"], logprobs_results=[entries, sound]))[0]
+    uq = WhiteBoxUQ(scorers=list(scorers))
+    return (await uq.score(["Q"], [text], logprobs_results=[entries]))[0]
 
 
 @pytest.mark.parametrize(

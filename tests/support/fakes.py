@@ -69,6 +69,12 @@ class ScriptedChat(BaseChatModel):
         return AIMessage(text, response_metadata={"logprobs": logprobs}, usage_metadata=usage)
 
 
+class OneAtATime(ScriptedChat):
+    """With a seed, each sample is a request of its own."""
+
+    seed: int | None = 1
+
+
 def answering(answer, samples=None, **fields):
     """A model that gives every prompt this greedy answer, and these samples in turn."""
     samples = samples or [answer]

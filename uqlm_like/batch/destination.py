@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from uqlm_like.engine.checkpoint_file import Checkpoint
 from uqlm_like.errors import InputError
-from uqlm_like.quantifiers.checkpoint import Checkpoint
 from uqlm_like.storage import replacing
 
 

@@ -1,6 +1,5 @@
 """Scoring a Ray Data dataset on many workers."""
 
-import copy
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +11,11 @@ from uqlm_like.batch.layout import Layout, Merge
 from uqlm_like.batch.readers import PROMPT_COLUMNS
 from uqlm_like.batch.source import matching_column
 from uqlm_like.concurrency import run_sync
+from uqlm_like.engine.run import Run
 from uqlm_like.errors import InputError, describe, missing_extra, unknown_name
 from uqlm_like.llm.client import Client
 from uqlm_like.llm.wrappers import routes_of
 from uqlm_like.quantifiers.base import Quantifier
-from uqlm_like.quantifiers.engine import Run
 from uqlm_like.row import Row
 
 if TYPE_CHECKING:
@@ -65,7 +64,7 @@ class BatchScorer:
                 return problem  # the run fails this row alone
 
         rows = [row async for row in self.run.rows(map(item, prompts))]
-        return sorted(rows, key=lambda row: row.index)
+        return list(self.run.result(rows))
 
     def _prompt_column(self, names: list[str]) -> str:
         wanted = PROMPT_COLUMNS if self.column is None else (self.column,)
@@ -91,14 +90,13 @@ def _share(uq: Quantifier, workers: int) -> Quantifier:
             "the quantifier `max_calls_per_min`, which is divided."
         )
     rate = limits.max_calls_per_min
-    part = copy.copy(uq)
-    part.client = Client(
+    client = Client(
         limits.replace(
             max_concurrency=limits.max_concurrency // workers,
             max_calls_per_min=rate and rate / workers,
         )
     )
-    return part
+    return Quantifier(uq.llm, uq.recipe, client)
 
 
 def score_dataset(

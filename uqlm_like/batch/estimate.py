@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from uqlm_like.collectors.claims import stretches
-from uqlm_like.collectors.generation import MOST_PROMPT_CHARACTERS
-from uqlm_like.evidence import Evidence, Need
-from uqlm_like.quantifiers.engine import Run
+from uqlm_like.collectors.base import asked_last, collectors_for
+from uqlm_like.collectors.generation import MOST_PROMPT_CHARACTERS, samples_to_draw
+from uqlm_like.engine.run import Run
+from uqlm_like.evidence import Evidence
+from uqlm_like.needs import Need, prerequisites
 
 
 @dataclass
@@ -25,7 +26,7 @@ class Estimate:
 
     @classmethod
     def of(cls, run: Run, items: Iterable[Any], calls_per_min: float | None) -> "Estimate":
-        found = cls(is_ceiling=run.adaptive is not None, calls_per_min=calls_per_min)
+        found = cls(is_ceiling=run.stopping is not None, calls_per_min=calls_per_min)
         for item in items:
             found.rows += 1
             if not isinstance(item, Evidence) or len(item.prompt) > MOST_PROMPT_CHARACTERS:
@@ -49,26 +50,23 @@ class Estimate:
 
 
 def _requests(run: Run, row: Evidence, samples_a_request: int) -> int:
-    plan, had = run.plan, len(row.samples)
-    rounds = [*run.adaptive.rule.rounds] if run.adaptive else [plan.num_samples]
-    draws = plan.tops_up or row.answer is None or Need.SAMPLES in row.failures
-    if not draws or (run.adaptive and had in rounds and row.answer and _is_settled(run, row)):
-        rounds = []
-    totals = [had, *(count for count in rounds if count > had)]
+    had, to_draw = len(row.samples), samples_to_draw(row, run.plan)
+    totals = [had, had + to_draw]
+    if run.stopping and to_draw:
+        is_done = had in run.stopping.rounds and row.answer and _is_settled(run, row)
+        totals = [had, *(count for count in run.stopping.rounds if count > had and not is_done)]
     requests = int(row.answer is None)
     requests += sum(math.ceil((b - a) / samples_a_request) for a, b in itertools.pairwise(totals))
-    is_judged = Need.P_TRUE in plan.needs and not (row.answer and row.answer.is_blank)
-    if is_judged and totals[-1] and (row.p_true is None or totals[-1] > had):
-        is_sampled = not plan.white_box or run.endpoints[0].abilities.gives_logprobs is False
-        requests += math.ceil(totals[-1] / samples_a_request) if is_sampled else 1
-    if not (row.answer and row.answer.is_blank):
-        requests += len(run.collector.yet_to_judge(row, plan))
-        if run.collector.splitter and row.claims is None:
-            requests += len(stretches(row.answer)) if row.answer else 1
+    if row.answer and row.answer.is_blank:
+        return requests
+    for kind in collectors_for(run.plan.needs):
+        is_outdated = totals[-1] > had and Need.SAMPLES in prerequisites(kind.makes)
+        if is_outdated or kind.is_missing(row, run.setup):
+            requests += kind.requests(row, run.setup, math.ceil(totals[-1] / samples_a_request))
     return requests
 
 
 def _is_settled(run: Run, row: Evidence) -> bool:
     # A row that lacks its comparisons would pass for one that cannot be scored.
-    is_compared = all(map(row.has, run.plan.needs - {Need.P_TRUE}))
-    return is_compared and run.adaptive is not None and run.adaptive.is_settled(row)
+    is_compared = all(map(row.has, run.plan.needs - asked_last(run.plan.needs)))
+    return is_compared and run.stopping is not None and run.stopping.is_settled(row)

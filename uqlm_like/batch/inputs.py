@@ -8,7 +8,8 @@ from uqlm_like.batch.cells import is_blank
 from uqlm_like.batch.layout import Layout
 from uqlm_like.batch.readers import TableFile
 from uqlm_like.errors import InputError
-from uqlm_like.evidence import Evidence, Need
+from uqlm_like.evidence import Evidence
+from uqlm_like.needs import Need
 
 
 class Input:

@@ -14,24 +14,24 @@ from uqlm_like.batch.spool import Spool
 from uqlm_like.batch.summary import Summary
 from uqlm_like.batch.writers import Output, writer_for
 from uqlm_like.concurrency import run_sync
-from uqlm_like.errors import InputError
-from uqlm_like.learn.thresholds import Certificate
-from uqlm_like.quantifiers.base import Quantifier
-from uqlm_like.quantifiers.checkpoint import (
-    Checkpoint,
-    CheckpointMismatch,
+from uqlm_like.engine.checkpoint import (
     adopt,
     check_job,
     restored,
     resumed_rows,
 )
-from uqlm_like.quantifiers.engine import Run
-from uqlm_like.quantifiers.fingerprint import fingerprint, marked_digest
-from uqlm_like.quantifiers.progress import progress_bar
+from uqlm_like.engine.checkpoint_file import Checkpoint, CheckpointMismatch
+from uqlm_like.engine.progress import progress_bar
+from uqlm_like.engine.run import Run
+from uqlm_like.engine.signature import changes, signature_of
+from uqlm_like.errors import InputError
+from uqlm_like.fingerprint import marked_digest
+from uqlm_like.learn.thresholds import Certificate
+from uqlm_like.quantifiers.base import Quantifier
 
 
 @dataclass(frozen=True)
-class Job:
+class ScoringJob:
     uq: Quantifier
     source: Input
     num_responses: int | None = None
@@ -110,8 +110,9 @@ class Job:
     def _claim(self, to: Destination, checkpoint: Checkpoint, run: Run) -> None:
         """Make the checkpoint and the output this job's, or raise with both as they were."""
         given = {"input": str(self.source.digest), **self.also_depends_on}
-        job = fingerprint(run) | {name: marked_digest(value) for name, value in given.items()}
-        is_heir = to.update or checkpoint.note("job") == job
+        job = signature_of(run) | {name: marked_digest(value) for name, value in given.items()}
+        before = checkpoint.note("job")
+        owns_output = to.update or (before is not None and not changes(before, job))
         try:
             check_job(checkpoint, job, allow_changes=to.update)
         except CheckpointMismatch as mismatch:
@@ -123,11 +124,13 @@ class Job:
                 ) from None
             to.check(None)
             checkpoint.discard_rows()
-        to.check(checkpoint if is_heir else None)
-        if not is_heir:
+        to.check(checkpoint if owns_output else None)
+        if not owns_output:
             to.disown(checkpoint)
-        if to.update or not is_heir:
+        if to.update or not owns_output:
             adopt(checkpoint, job, self.source, allow_changes=to.update)
+        else:  # the input's digest is unchanged, so its rows need no check
+            checkpoint.belong_to(job)
 
     def _output(self, spool: Spool) -> Output:
         merge = self._merge

@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from uqlm_like.evidence import Need, Usage
+from uqlm_like.evidence import Usage
 from uqlm_like.row import Row
 
 _REASONS_KEPT, _REASONS_SHOWN, _REASON_WIDTH = 100, 5, 200
@@ -32,7 +32,8 @@ class Summary:
         self.has_failed_requests |= bool(row.evidence.model and row.evidence.failures)
         if not math.isnan(row.confidence):
             self._confidences.append(row.confidence)
-        if row.error:
+        is_short = bool(row.evidence.samples_lost) and not math.isnan(row.confidence)
+        if row.error and not is_short:
             self.failed += 1
             reason = "".join(filter(str.isprintable, row.error[:_REASON_WIDTH]))
             if reason in self._reasons or len(self._reasons) < _REASONS_KEPT:
@@ -40,7 +41,6 @@ class Summary:
                 self._first_with[reason] = min(row.index, self._first_with.get(reason, row.index))
         self._remarks["with an answer cut off by the token limit"] += row.truncated
         self._remarks["with an answer that is not greedy"] += row.greedy is False
-        is_short = not row.error and Need.SAMPLES in row.evidence.failures
         self._remarks["scored on fewer samples, as requests failed"] += is_short
 
     def __str__(self) -> str:

@@ -16,10 +16,10 @@ from uqlm_like.batch.writers import Output, writer_for
 from uqlm_like.cli import options
 from uqlm_like.cli.models import chat_model
 from uqlm_like.cli.options import in_panel
+from uqlm_like.collectors.setup import ChatModel
 from uqlm_like.concurrency import run_sync
+from uqlm_like.engine.checkpoint_file import CheckpointMismatch
 from uqlm_like.errors import InputError, unknown_name
-from uqlm_like.quantifiers.base import ChatModel
-from uqlm_like.quantifiers.checkpoint import CheckpointMismatch
 from uqlm_like.result import UQResult
 from uqlm_like.storage import replacing
 
@@ -120,8 +120,8 @@ def evaluate(
             grader, judged_by = saved.grading_of(result)
         else:
             judged_by = judge
-        book = evidence.expanduser().with_name(_MARKS)
-        marker = _marker(questions, grader, judged_by, judging(judge), book)
+        marks_path = evidence.expanduser().with_name(_MARKS)
+        marker = _marker(questions, grader, judged_by, judging(judge), marks_path)
         lineup = lineup if scorers else saved.lineup_of(result)
         result = run_sync(saved.without_scores(result, lineup))
     else:
@@ -208,11 +208,11 @@ def _questions(
 
 
 def _marker(
-    questions: list[Question], grader: Text, judge: Text, llm: ChatModel | None, book: Path
+    questions: list[Question], grader: Text, judge: Text, llm: ChatModel | None, marks_path: Path
 ) -> Marker:
     from uqlm_like.evaluation.marking import Marker
 
-    marker = Marker(judge, llm, book) if judge else Marker.matching(questions, grader)
+    marker = Marker(judge, llm, marks_path) if judge else Marker.matching(questions, grader)
     caution = marker.caution(questions)
     if caution and grader is None:
         raise InputError(f"{caution} To match strings all the same, add --grader alias.")

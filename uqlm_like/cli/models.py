@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from uqlm_like.cli.options import MODEL_HELP
+from uqlm_like.collectors.setup import ChatModel
 from uqlm_like.errors import InputError, describe, missing_extra, unknown_name
 from uqlm_like.local.chat import LocalChatModel
-from uqlm_like.quantifiers.base import ChatModel
 
 _SET_FOR_EACH_REQUEST = ("temperature", "n", "logprobs", "top_logprobs")
 

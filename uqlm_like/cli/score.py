@@ -8,7 +8,7 @@ import typer
 
 from uqlm_like.batch.destination import Destination, file_digest
 from uqlm_like.batch.inputs import Input
-from uqlm_like.batch.job import Job
+from uqlm_like.batch.job import ScoringJob
 from uqlm_like.batch.layout import Choices, Layout
 from uqlm_like.batch.readers import read_table
 from uqlm_like.batch.writers import writer_for
@@ -111,7 +111,7 @@ def score(
     typer.echo(doubts, err=True, nl=False)
 
     saved = {"ensemble": file_digest(ensemble.expanduser())} if ensemble else {}
-    job = Job(uq, source, samples, adaptive, saved)
+    job = ScoringJob(uq, source, samples, adaptive, saved)
     if dry_run or destination is None:
         typer.echo(job.estimate(destination))
         return

@@ -1,1 +1,5 @@
-"""Turning what the scorers need into `Evidence`."""
+"""Fetching the evidence that scorers need. Each kind has a file, and importing it registers it."""
+
+from uqlm_like.collectors import claims, judging, p_true, relations, similarity, support
+
+__all__ = ["claims", "judging", "p_true", "relations", "similarity", "support"]

@@ -1,5 +1,7 @@
 """Splitting an answer into claims: its sentences, or the single facts that an LLM finds in them."""
 
+from __future__ import annotations
+
 import itertools
 import re
 import string
@@ -9,14 +11,19 @@ from collections.abc import Sequence
 from langchain_core.messages import HumanMessage, SystemMessage
 from pydantic import TypeAdapter, ValidationError
 
+from uqlm_like.collectors.base import Collector, collector
 from uqlm_like.collectors.draft import Draft
 from uqlm_like.collectors.quoting import quoted
-from uqlm_like.evidence import Claim, Generation
+from uqlm_like.collectors.setup import ChatModel, Setup
+from uqlm_like.errors import InputError
+from uqlm_like.evidence import Claim, Evidence, Generation
 from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.request import Ask
+from uqlm_like.needs import Need
 from uqlm_like.parts.passages import WordIndex, stems
 from uqlm_like.parts.question import question_in
 from uqlm_like.parts.sentences import is_code, sentences
+from uqlm_like.reuse import Key
 from uqlm_like.text import comes_in_order, words
 
 _INSTRUCTION = (
@@ -37,6 +44,43 @@ _GLUE = re.compile(
     "whose|that|this|these|those|it|its|he|him|his|she|her|they|them|their|s|be|is|are|was|were|"
     "been|being|has|have|had|called|named|known|located|year|however|both"
 )
+
+
+def splitter_of(setup: Setup) -> ChatModel | None:
+    """The model that lists an answer's facts. Without one, the claims are its sentences."""
+    if setup.settings.granularity == "sentence" or Need.CLAIMS not in setup.plan.needs:
+        return None
+    own = setup.resources.claim_decomposition_llm
+    return setup.llm if own is None else own
+
+
+@collector
+class Claims(Collector):
+    makes = Need.CLAIMS
+    settings = ("granularity",)
+
+    async def fetch(self, draft: Draft) -> tuple[Claim, ...]:
+        if (splitter := splitter_of(draft.setup)) is None:
+            return sentence_claims(draft.evidence.response)
+        return await split_claims(draft, draft.setup.helper(splitter))
+
+    def key(self, setup: Setup) -> Key:
+        if (splitter := splitter_of(setup)) is None:
+            return super().key(setup)
+        return super().key(setup) | setup.key_of("claim_decomposition_llm", splitter)
+
+    def check(self, rows: Sequence[Evidence], setup: Setup) -> None:
+        lacks_model = setup.settings.granularity == "claim" and splitter_of(setup) is None
+        if lacks_model and any(row.claims is None for row in rows):
+            raise InputError(
+                'granularity="claim" needs a model to split answers: give `llm` or '
+                '`claim_decomposition_llm`, or use granularity="sentence".'
+            )
+
+    def requests(self, evidence: Evidence, setup: Setup, sample_requests: int) -> int:
+        if splitter_of(setup) is None:
+            return 0
+        return len(stretches(evidence.answer)) if evidence.answer else 1
 
 
 def sentence_claims(answer: Generation) -> tuple[Claim, ...]:

@@ -1,16 +1,17 @@
-"""One prompt's evidence while it is being collected, and the plan that it is collected to."""
+"""One prompt's evidence while it is being collected."""
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from langchain_core.messages import BaseMessage
 
 from uqlm_like.collectors.meaning import Meanings
+from uqlm_like.collectors.setup import Setup
 from uqlm_like.concurrency import together
 from uqlm_like.errors import Unscorable, describe
-from uqlm_like.evidence import Evidence, Generation, Need
+from uqlm_like.evidence import Evidence, Generation
 from uqlm_like.llm.client import Bill, Endpoint
 from uqlm_like.llm.request import Ask
 from uqlm_like.text import digest
@@ -18,43 +19,16 @@ from uqlm_like.text import digest
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Plan:
-    """What to collect for each prompt."""
-
-    needs: frozenset[Need]
-    wants: frozenset[Need]
-    """Collected only where the model gives them."""
-    num_samples: int
-    white_box: bool
-    """Whether logprobs may be asked for at all."""
-    generates: bool = True
-    """False when the answers were given, and the model is at most asked about them."""
-    tops_up: bool = True
-    """Whether a row that already has its answer gets the samples that it lacks."""
-
-    judges: tuple[str, ...] = ()
-    """The names of those whose verdicts are needed."""
-    rule: str = ""
-    """Says how adaptive sampling stops, for those who must notice a change."""
-
-    def for_round(self, num_samples: int) -> "Plan":
-        """One round of adaptive sampling. P(True) waits until the samples are complete."""
-        return replace(self, needs=self.needs - {Need.P_TRUE}, num_samples=num_samples)
-
-    def asks(self, need: Need) -> bool:
-        return need in self.needs or need in self.wants
-
-
 @dataclass
 class Draft:
     """The mutable state of one row, owned by the one task that works on it."""
 
     evidence: Evidence
-    endpoints: list[Endpoint]
-    """The model that answers this prompt, then the fallbacks that are left."""
+    setup: Setup
     on_paid: Callable[[Evidence], None] | None = None
     """Hears of each change that cost a request, so that a checkpoint can keep it."""
+    endpoints: list[Endpoint] = field(init=False)
+    """The model that answers this prompt, then the fallbacks that are left."""
     bill: Bill = field(default_factory=Bill)
     message: BaseMessage | None = None
     """The greedy answer as the model returned it."""
@@ -62,6 +36,7 @@ class Draft:
 
     def __post_init__(self) -> None:
         self.bill.usage = self.evidence.usage
+        self.endpoints = self.setup.endpoints_for(self.evidence)
 
     def update(self, **changes: Any) -> None:
         self.evidence = self.evidence.replace(**changes, usage=self.bill.usage)
@@ -71,6 +46,12 @@ class Draft:
         self.update(**changes)
         if self.on_paid:
             self.on_paid(self.evidence)
+
+    async def ask(self, messages: Sequence[BaseMessage], purpose: str) -> Generation:
+        """Put a question of our own to the model that answered, and bill the row for it."""
+        endpoint = self.endpoints[0].for_plain_text()
+        reply = await endpoint.answer(list(messages), Ask(0.0, purpose=purpose), self.bill)
+        return reply.generation
 
     async def ask_each(
         self,

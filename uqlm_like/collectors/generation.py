@@ -1,17 +1,18 @@
 """Getting the greedy answer and the samples."""
 
-from dataclasses import dataclass
+from langchain_core.messages import BaseMessage
 
-from langchain_core.messages import BaseMessage, SystemMessage
-
-from uqlm_like.collectors.draft import Draft, Plan
+from uqlm_like.collectors.draft import Draft
+from uqlm_like.collectors.setup import Plan, Setup
 from uqlm_like.concurrency import together
 from uqlm_like.errors import InputError, ModelUnavailableError, NoLogprobsError, Unscorable, UQError
-from uqlm_like.evidence import LOGPROB_NEEDS, Evidence, Generation, Need
+from uqlm_like.evidence import Evidence, Generation
 from uqlm_like.llm.client import Endpoint
-from uqlm_like.llm.prompts import messages_of
+from uqlm_like.llm.endings import is_aborted
+from uqlm_like.llm.fingerprint import model_key
 from uqlm_like.llm.request import Ask
-from uqlm_like.settings import Settings
+from uqlm_like.needs import LOGPROB_NEEDS, Need
+from uqlm_like.reuse import Key, differences, satisfies
 
 MOST_PROMPT_CHARACTERS = 4_000_000
 
@@ -31,7 +32,8 @@ def _shortfall(endpoint: Endpoint, plan: Plan) -> UQError | None:
         return NoLogprobsError(
             f"The scorers need logprobs, and {model} gives none. Use BlackBoxUQ, or scorers that "
             "read text only (semantic_entropy, entailment, p_true), or a model that gives "
-            "logprobs, such as ChatOpenAI on Chat Completions, ChatOllama or LocalChatModel."
+            "logprobs, such as ChatOpenAI on Chat Completions, ChatOllama or LocalChatModel. A "
+            'reasoning model may give them only with reasoning_effort="none".'
         )
     if Need.TOP_LOGPROBS in needs and endpoint.abilities.gives_top_logprobs is False:
         return NoLogprobsError(
@@ -46,114 +48,159 @@ def _shortfall(endpoint: Endpoint, plan: Plan) -> UQError | None:
     return None
 
 
-@dataclass(frozen=True)
-class Generator:
-    settings: Settings
+def samples_to_draw(evidence: Evidence, plan: Plan) -> int:
+    draws = plan.tops_up or evidence.answer is None or Need.SAMPLES in evidence.failures
+    return max(0, plan.num_samples - len(evidence.samples)) if draws else 0
 
-    def messages(self, evidence: Evidence) -> list[BaseMessage]:
-        system = [SystemMessage(self.settings.system_prompt)] if self.settings.system_prompt else []
-        return [*system, *messages_of(evidence)]
 
-    async def fill(self, draft: Draft, plan: Plan) -> None:
-        """Fetch the answer and the samples that are missing, side by side.
+def _key(setup: Setup, endpoint: Endpoint, *settings: str) -> Key:
+    place = id(endpoint.route.model), endpoint.name
 
-        A fallback takes over a whole row: one model's samples say nothing about another's answer.
-        """
-        before = draft.evidence
-        draws = plan.tops_up or before.answer is None or Need.SAMPLES in before.failures
-        wanted = plan.num_samples if draws else 0
-        if not draft.endpoints or (before.answer is not None and wanted <= len(before.samples)):
-            return
-        messages = self.messages(before)
-        if sum(len(message.text) for message in messages) > MOST_PROMPT_CHARACTERS:
-            too_long = Unscorable(
-                f"the prompt is longer than {MOST_PROMPT_CHARACTERS:,} characters"
+    def make() -> Key:
+        model = setup.once(("model", place), lambda: model_key("model", endpoint.route))
+        return model | setup.settings.key("system_prompt", *settings)
+
+    return setup.once((place, settings), make)
+
+
+def _samples_key(setup: Setup, endpoint: Endpoint) -> Key:
+    return _key(setup, endpoint, "sampling_temperature")
+
+
+def check_same_model(evidence: Evidence, setup: Setup) -> None:
+    """Raise if the row would get samples from another model than the one that it has them from."""
+    endpoints = setup.endpoints_for(evidence)
+    if not (endpoints and evidence.keys and samples_to_draw(evidence, setup.plan)):
+        return
+    wanted = _samples_key(setup, endpoints[0])
+    for piece in ("answer", "samples")[: 1 + bool(evidence.samples)]:
+        if not satisfies(stored := evidence.keys.get(piece, {}), wanted):
+            raise InputError(
+                f"These rows come from {stored.get('model', 'another run')!r}, and samples from "
+                f"{endpoints[0].name!r} would differ in their {differences(stored, wanted)[0]}. "
+                "One model's samples say nothing about another's answer, so draw them as the rows "
+                "were drawn, or generate the answers anew."
             )
-            draft.record("answer" if before.answer is None else Need.SAMPLES, too_long)
-            return
-        while True:
-            endpoint, *others = draft.endpoints
-            is_open = before.answer is None
-            fallbacks = [other for other in others if is_open and not _shortfall(other, plan)]
-            draft.endpoints = [endpoint if fallbacks else endpoint.without_fallback(), *fallbacks]
-            try:
-                failure = await self._attempt(draft, plan, messages, wanted)
-            except ModelUnavailableError as outage:
-                if not _falls_back(draft.endpoints[0], outage):
-                    raise
+
+
+def ready_to_retry(evidence: Evidence, setup: Setup) -> Evidence:
+    """A row without its aborted answer, and without samples that another model drew for it."""
+    if evidence.model and evidence.answer and is_aborted(evidence.answer) and setup.endpoints:
+        evidence = evidence.with_piece("answer", None, None)
+    if evidence.answer is None and evidence.samples and setup.endpoints:
+        wanted = _samples_key(setup, setup.endpoints[0])
+        if not satisfies(evidence.keys.get(Need.SAMPLES, {}), wanted):
+            return evidence.replace(samples=(), samples_lost=0, keys={}, failures={})
+    return evidence
+
+
+async def generate(draft: Draft, plan: Plan) -> None:
+    """Fetch the answer and the samples that are missing, concurrently.
+
+    A fallback takes over a whole row: one model's samples say nothing about another's answer.
+    """
+    before = draft.evidence
+    if not draft.endpoints or (before.answer is not None and not samples_to_draw(before, plan)):
+        return
+    messages = draft.setup.messages(before)
+    if sum(len(message.text) for message in messages) > MOST_PROMPT_CHARACTERS:
+        too_long = Unscorable(f"the prompt is longer than {MOST_PROMPT_CHARACTERS:,} characters")
+        draft.record("answer" if before.answer is None else Need.SAMPLES, too_long)
+        return
+    while True:
+        endpoint, *others = draft.endpoints
+        is_open = before.answer is None
+        fallbacks = [other for other in others if is_open and not _shortfall(other, plan)]
+        draft.endpoints = [endpoint if fallbacks else endpoint.without_fallback(), *fallbacks]
+        try:
+            failure = await _attempt(draft, plan, messages)
+        except ModelUnavailableError as outage:
+            if not _falls_back(draft.endpoints[0], outage):
+                raise
+        else:
+            if not _falls_back(draft.endpoints[0], failure):
+                return
+        draft.endpoints, draft.message = fallbacks, None
+        draft.update(answer=None, greedy=None, keys={}, failures={})
+        draft.update(samples=(), samples_asked=0, samples_lost=0)
+
+
+async def _attempt(draft: Draft, plan: Plan, messages: list[BaseMessage]) -> Unscorable | None:
+    """Returns the failure, if any, that left the row without an answer or without samples."""
+    steps = []
+    if draft.evidence.answer is None:
+        draft.update(model=draft.endpoints[0].name)
+        steps.append(_answer(draft, plan, messages))
+    if count := samples_to_draw(draft.evidence, plan):
+        steps.append(_samples(draft, plan, messages, count))
+    return next(filter(None, await together(*steps)), None)
+
+
+async def _answer(draft: Draft, plan: Plan, messages: list[BaseMessage]) -> Unscorable | None:
+    endpoint, lists_alternatives = draft.endpoints[0], plan.asks(Need.TOP_LOGPROBS)
+    ask = Ask(
+        temperature=0.0,
+        logprobs=plan.asks(Need.LOGPROBS) or lists_alternatives,
+        top_logprobs=draft.setup.settings.top_k_logprobs if lists_alternatives else 0,
+        hidden_state=plan.asks(Need.HIDDEN_STATE),
+    )
+    try:
+        reply = await endpoint.answer(messages, ask, draft.bill)
+    except Unscorable as failure:
+        draft.record("answer", failure)
+        return failure
+    draft.message = reply.message
+    draft.record("answer", None)
+    key = _key(draft.setup, endpoint, *["top_k_logprobs"] * lists_alternatives)
+    draft.evidence = draft.evidence.with_piece("answer", reply.generation, key)
+    draft.keep(greedy=reply.greedy)
+    if ask.logprobs and reply.generation.is_tool_call:
+        draft.record(Need.LOGPROBS, Unscorable("a tool call comes without token probabilities"))
+    _check_reply(endpoint, plan)
+    return None
+
+
+async def _samples(
+    draft: Draft, plan: Plan, messages: list[BaseMessage], count: int
+) -> Unscorable | None:
+    endpoint, earlier = draft.endpoints[0], draft.evidence.samples
+    first = max(draft.evidence.samples_asked, len(earlier))
+    ask = Ask(
+        temperature=draft.setup.settings.sampling_temperature,
+        n=count,
+        logprobs=plan.asks(Need.SAMPLE_LOGPROBS),
+        first_sample=first,
+        purpose="sample",
+    )
+    draft.update(samples_asked=first + count, samples_lost=0)
+    drawn: dict[int, Generation] = {}
+    failure = None
+
+    def keep(samples: dict[int, Generation]) -> None:
+        nonlocal failure
+        for number, sample in samples.items():
+            if is_aborted(sample):
+                failure = Unscorable(sample.why_unfinished)
             else:
-                if not _falls_back(draft.endpoints[0], failure):
-                    return
-            draft.endpoints, draft.message = fallbacks, None
-            draft.update(answer=None, greedy=None, samples=(), samples_asked=0, failures={})
+                drawn[number] = sample
+        in_order = (*earlier, *(drawn[number] for number in sorted(drawn)))
+        key = _samples_key(draft.setup, endpoint)
+        draft.evidence = draft.evidence.with_piece(Need.SAMPLES, in_order, key)
+        draft.keep()
 
-    async def _attempt(
-        self, draft: Draft, plan: Plan, messages: list[BaseMessage], wanted: int
-    ) -> Unscorable | None:
-        """Returns the failure, if any, that left the row without an answer or without samples."""
-        draft.update(
-            model=draft.evidence.model if draft.evidence.answer else draft.endpoints[0].name
-        )
-        steps = []
-        if draft.evidence.answer is None:
-            steps.append(self._answer(draft, plan, messages))
-        if wanted > len(draft.evidence.samples):
-            steps.append(self._samples(draft, plan, messages, wanted))
-        failures = await together(*steps)
-        return next(filter(None, failures), None)
-
-    async def _answer(
-        self, draft: Draft, plan: Plan, messages: list[BaseMessage]
-    ) -> Unscorable | None:
-        endpoint = draft.endpoints[0]
-        ask = Ask(
-            temperature=0.0,
-            logprobs=plan.asks(Need.LOGPROBS) or plan.asks(Need.TOP_LOGPROBS),
-            top_logprobs=self.settings.top_k_logprobs if plan.asks(Need.TOP_LOGPROBS) else 0,
-            hidden_state=plan.asks(Need.HIDDEN_STATE),
-        )
-        try:
-            reply = await endpoint.answer(messages, ask, draft.bill)
-        except Unscorable as failure:
-            draft.record("answer", failure)
-            return failure
-        draft.message = reply.message
-        draft.record("answer", None)
-        draft.keep(answer=reply.generation, greedy=reply.greedy)
-        if ask.logprobs and reply.generation.is_tool_call:
-            draft.record(Need.LOGPROBS, Unscorable("a tool call comes without token probabilities"))
-        _check_reply(endpoint, plan)
-        return None
-
-    async def _samples(
-        self, draft: Draft, plan: Plan, messages: list[BaseMessage], wanted: int
-    ) -> Unscorable | None:
-        endpoint, earlier = draft.endpoints[0], draft.evidence.samples
-        first = max(draft.evidence.samples_asked, len(earlier))
-        ask = Ask(
-            temperature=self.settings.sampling_temperature,
-            n=wanted - len(earlier),
-            logprobs=plan.asks(Need.SAMPLE_LOGPROBS),
-            first_sample=first,
-            purpose="sample",
-        )
-        draft.update(samples_asked=first + ask.n)
-        drawn: dict[int, Generation] = {}
-
-        def keep(samples: dict[int, Generation]) -> None:
-            drawn.update(samples)
-            in_order = [*earlier, *(drawn[number] for number in sorted(drawn))]
-            draft.evidence = draft.evidence.with_samples(in_order)
-            draft.keep()
-
-        failure = None
-        try:
-            await endpoint.sample(messages, ask, draft.bill, keep)
-        except Unscorable as error:
-            failure = error
+    try:
+        await endpoint.sample(messages, ask, draft.bill, keep)
+    except Unscorable as error:
+        failure = error
+    if failure:
+        draft.update(samples_lost=count - len(drawn))
+    if failure and draft.evidence.samples:
+        lost = f"{count - len(drawn)} of {len(earlier) + count} samples are missing: {failure}"
+        draft.record(Need.SAMPLES, Unscorable(lost))
+    else:
         draft.record(Need.SAMPLES, failure)
-        _check_reply(endpoint, plan)
-        return None if draft.evidence.samples else failure
+    _check_reply(endpoint, plan)
+    return None if draft.evidence.samples else failure
 
 
 def _check_reply(endpoint: Endpoint, plan: Plan) -> None:

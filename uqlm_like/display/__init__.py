@@ -7,19 +7,28 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from uqlm_like.evidence import Generation
-
-if TYPE_CHECKING:
-    from uqlm_like.row import Row
+from uqlm_like.scorers.claims import ScoredClaim
 
 _ROWS_SHOWN = 20
 _TOKENS_SHOWN = 2000
 _ALTERNATIVES_SHOWN = 5
 _CLAIMS_SHOWN = 200
+
+
+class ShownRow(Protocol):
+    """What this module reads of a row. The template reads the rest."""
+
+    @property
+    def response(self) -> str | None: ...
+    @property
+    def confidence(self) -> float: ...
+    @property
+    def claims(self) -> Sequence[ScoredClaim]: ...
 
 
 class _Shaded(NamedTuple):
@@ -50,7 +59,7 @@ def _tokens(answer: Generation) -> list[_Shaded]:
     return shown
 
 
-def _sentences(row: Row) -> list[_Shaded]:
+def _sentences(row: ShownRow) -> list[_Shaded]:
     """The answer in stretches: each sentence with the doubt in its weakest claim, and the gaps."""
     text, by_span = row.response or "", defaultdict(list)
     for claim in row.claims[:_CLAIMS_SHOWN]:
@@ -83,7 +92,7 @@ def _template() -> Template:
     return environment.get_template("rows.html")
 
 
-def result_html(rows: Sequence[Row]) -> str:
+def result_html(rows: Sequence[ShownRow]) -> str:
     """A table of the first rows, each of which opens into its explanation."""
     scored = [row.confidence for row in rows if not math.isnan(row.confidence)]
     facts = [f"{len(rows):,} row{'s' * (len(rows) != 1)}"]
@@ -96,6 +105,6 @@ def result_html(rows: Sequence[Row]) -> str:
     return _template().render(rows=rows[:_ROWS_SHOWN], caption=" · ".join(facts), is_open=False)
 
 
-def row_html(row: Row) -> str:
+def row_html(row: ShownRow) -> str:
     """One row with its explanation open."""
     return _template().render(rows=[row], caption="", is_open=True)

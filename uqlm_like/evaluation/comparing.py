@@ -8,15 +8,15 @@ from typing import Any
 
 import pandas as pd
 
+from uqlm_like.engine.provenance import Provenance
 from uqlm_like.errors import InputError, Unscorable
 from uqlm_like.evaluation import methods
 from uqlm_like.evaluation.methods import Method
 from uqlm_like.evaluation.outcome import Evaluation
-from uqlm_like.evidence import Need
 from uqlm_like.learn.features import COMBINATIONS, features_of, get_feature
 from uqlm_like.learn.labels import as_labels, check_seed
 from uqlm_like.llm.prompts import in_order
-from uqlm_like.quantifiers.provenance import Provenance
+from uqlm_like.needs import Need
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
 from uqlm_like.scorers import Scorer, get_scorer

@@ -5,7 +5,9 @@ from collections.abc import Sequence, Set
 from statistics import fmean
 from typing import NamedTuple
 
-from uqlm_like.evidence import EMBEDDING_NEEDS, NLI_NEEDS, Evidence, Need
+from uqlm_like.collectors.base import collectors_for
+from uqlm_like.evidence import Evidence
+from uqlm_like.needs import Need
 from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.base import needs_of
 from uqlm_like.scorers.judges import judges_of
@@ -34,26 +36,20 @@ class Cost(NamedTuple):
 
 def cost_of(rows: Sequence[tuple[Evidence, Set[str]]]) -> Cost:
     """The mean cost of meeting each row's needs."""
-    generations, bills, local = [], [], set()
+    generations, bills, local = [], [], set[str]()
+    stood_in = set[str]()  # the local models whose work an LLM did
     for evidence, needs in rows:
         spent = evidence.usage.by_purpose
         made = {"answer": 1}
         if Need.SAMPLES in needs and evidence.samples:
             made["sample"] = len(evidence.samples)
-        if Need.P_TRUE in needs:
-            made["p_true"] = 1
-        if needs & NLI_NEEDS and "entailment" in spent:
-            made["entailment"] = spent["entailment"][0]
-        if Need.CLAIMS in needs and "claims" in spent:
-            made["claims"] = spent["claims"][0]
-        made |= {judge: 1 for judge in evidence.verdicts or () if judge in needs}
+        for kind in collectors_for(needs):
+            made |= (by_llm := kind.generations(evidence, needs))
+            (stood_in if by_llm else local).add(kind.local_model)
         generations.append(sum(made.values()))
         if made.keys() <= spent.keys():
             bills.append([sum(part) for part in zip(*map(spent.__getitem__, made), strict=True)])
-        local |= {"NLI"} if needs & NLI_NEEDS else set()
-        local |= {"embeddings"} if needs & EMBEDDING_NEEDS else set()
-    if any("entailment" in evidence.usage.by_purpose for evidence, _ in rows):
-        local.discard("NLI")
+    local -= {"", *stood_in}
     requests, read, written = map(fmean, zip(*bills or [[math.nan] * 3], strict=True))
     if not read + written:  # the provider counts no tokens
         read = written = math.nan

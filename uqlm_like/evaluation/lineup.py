@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
-from uqlm_like.collectors.draft import Plan
+from uqlm_like.collectors.setup import Resources
+from uqlm_like.engine.recipe import Recipe
 from uqlm_like.errors import InputError
 from uqlm_like.evaluation.comparing import evaluate, usual_combinations
 from uqlm_like.evaluation.outcome import Evaluation
-from uqlm_like.evidence import WHITE_BOX_NEEDS, Need
 from uqlm_like.learn.features import COMBINATIONS, GROUPS, features_of
 from uqlm_like.learn.labels import FEWEST_ROWS
 from uqlm_like.learn.regression import FOLDS
-from uqlm_like.quantifiers.base import ChatModel, Quantifier
+from uqlm_like.needs import WHITE_BOX_NEEDS
 from uqlm_like.result import UQResult
 from uqlm_like.scorers import Scorer, all_scorers, get_scorer
 from uqlm_like.scorers.base import needs_of
+from uqlm_like.scorers.scoring import Scoring, WeightedMean
 
 PAPER_SCORERS = (
     "perplexity",
@@ -61,7 +62,7 @@ class Lineup:
         return list({s.name: s for s in [*map(get_scorer, self.scorers), *features]}.values())
 
     @property
-    def needs(self) -> frozenset[Need]:
+    def needs(self) -> frozenset[str]:
         return needs_of(self.parts())
 
     def check_can_fit(self, questions: int) -> None:
@@ -74,17 +75,10 @@ class Lineup:
         combinations = self.combinations if self.is_strict else usual_combinations(result)
         return evaluate(result, correct, self.scorers, combinations, seed=seed)
 
-
-class Recorder(Quantifier):
-    """Collects the evidence for a whole lineup."""
-
-    def __init__(self, llm: ChatModel | None, lineup: Lineup, **options: Any) -> None:
-        columns = [s for s in lineup.parts() if s.name in all_scorers() and s.name != "p_ik"]
-        super().__init__(llm, columns or ["perplexity"], **options)
-        self.scoring = replace(self.scoring, also_needs=lineup.needs)
-        self._optional = frozenset[Need]() if lineup.is_strict else WHITE_BOX_NEEDS
-
-    def plan(self, num_responses: int | None = None) -> Plan:
-        plan = super().plan(num_responses)
-        wants = plan.wants | (plan.needs & self._optional)
-        return replace(plan, needs=plan.needs - self._optional, wants=wants)
+    def recipe(self, resources: Resources) -> Recipe:
+        """The recipe that collects the evidence for the whole lineup."""
+        named = [s for s in self.parts() if s.name in all_scorers() and s.name != "p_ik"]
+        columns = named or [get_scorer("perplexity")]
+        optional = frozenset[str]() if self.is_strict else WHITE_BOX_NEEDS
+        scoring = Scoring(columns, WeightedMean.of(columns), self.needs)
+        return Recipe(scoring, resources, optional=optional)

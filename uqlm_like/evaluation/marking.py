@@ -19,8 +19,8 @@ _FORMAT, _VERSION = "uqlm_like marks", 1
 _SECONDS_BETWEEN_SAVES = 1
 _WORDS_OF_A_SENTENCE = 5
 _IN_WORDS = {
-    "alias": "string matching: the answer has an accepted one in it, as whole words",
-    "numeric": "string matching: the answer's last number is the accepted one",
+    "alias": "string matching: the answer gives an accepted one, in whole words",
+    "numeric": "string matching: the number that the answer gives is the accepted one",
 }
 
 
@@ -31,7 +31,7 @@ class Marker:
     name: str
     grader: Any
     """What `grade` takes; None for a judge of which only the kept marks are to be used."""
-    book: Path | None = None
+    marks_path: Path | None = None
     """The file that keeps a judge's marks."""
 
     @classmethod
@@ -46,7 +46,9 @@ class Marker:
 
     @property
     def description(self) -> str:
-        return f"an LLM judge, {self.name}" if self.book else _IN_WORDS.get(self.name, self.name)
+        return (
+            f"an LLM judge, {self.name}" if self.marks_path else _IN_WORDS.get(self.name, self.name)
+        )
 
     def caution(self, questions: Sequence[Question]) -> str | None:
         lengths = [len(question.answers[0].split()) for question in questions]
@@ -61,9 +63,9 @@ class Marker:
         self, rows: Sequence[Row], questions: Sequence[Question]
     ) -> list[bool | None]:
         accepted = [question.answers for question in questions]
-        if self.book is None:
+        if self.marks_path is None:
             return await grade(rows, accepted, self.grader)
-        marks: dict[str, bool] = _read(self.book)["marks"]
+        marks: dict[str, bool] = _read(self.marks_path)["marks"]
         keys = [
             digest(json.dumps([self.name, row.prompt, row.response, answers])).hex()
             for row, answers in zip(rows, accepted, strict=True)
@@ -78,25 +80,25 @@ class Marker:
                         if mark is not None:
                             marks[keys[missing[place]]] = mark
                         if time.monotonic() >= save_at:
-                            _write(self.book, marks, self.name)
+                            _write(self.marks_path, marks, self.name)
                             save_at = time.monotonic() + _SECONDS_BETWEEN_SAVES
             finally:
-                _write(self.book, marks, self.name)
+                _write(self.marks_path, marks, self.name)
         return [marks.get(key) for key in keys]
 
     async def try_out(self) -> None:
         """Reach a new judge before the answers are paid for."""
-        if self.book and _read(self.book).get("last judge") != self.name:
+        if self.marks_path and _read(self.marks_path).get("last judge") != self.name:
             await try_out(self.grader, ())
 
 
-def _read(book: Path) -> dict[str, Any]:
-    if not book.exists():
+def _read(marks_path: Path) -> dict[str, Any]:
+    if not marks_path.exists():
         return {"marks": {}}
-    return read_versioned(book.read_bytes(), _FORMAT, _VERSION, book)
+    return read_versioned(marks_path.read_bytes(), _FORMAT, _VERSION, marks_path)
 
 
-def _write(book: Path, marks: dict[str, bool], judge: str) -> None:
-    with replacing(book) as unfinished:
+def _write(marks_path: Path, marks: dict[str, bool], judge: str) -> None:
+    with replacing(marks_path) as unfinished:
         content = {"format": _FORMAT, "version": _VERSION, "last judge": judge, "marks": marks}
         unfinished.write_text(json.dumps(content), encoding="utf-8")

@@ -11,22 +11,22 @@ import numpy as np
 
 from uqlm_like.errors import InputError, Unscorable, describe
 from uqlm_like.evaluation.costs import bought_by
-from uqlm_like.evidence import Evidence, Need
+from uqlm_like.evidence import Evidence
 from uqlm_like.learn.fitted import FittedCombiner
 from uqlm_like.learn.fitting import fit_ensemble, prompt_groups
 from uqlm_like.learn.labels import check_enough
 from uqlm_like.learn.regression import folds_of
+from uqlm_like.needs import Need, all_needs
 from uqlm_like.row import Row
 from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.scoring import Scoring
 
-_LACKS = {
+_LACKS: dict[str, str] = {
     Need.LOGPROBS: "logprobs",
     Need.TOP_LOGPROBS: "alternatives for each token (top_logprobs)",
     Need.HIDDEN_STATE: "hidden states, which only LocalChatModel gives",
     Need.SAMPLES: "samples",
     Need.SAMPLE_LOGPROBS: "logprobs for their samples",
-    Need.P_TRUE: "P(True) verdicts",
 }
 
 
@@ -59,7 +59,7 @@ class Method:
 
 
 def _check_needs(scorers: Sequence[Scorer], evidence: Sequence[Evidence]) -> None:
-    for need in Need:
+    for need in all_needs():
         if any(need in s.needs for s in scorers) and not any(row.has(need) for row in evidence):
             failed = next(
                 (f" ({row.failures[need]})" for row in evidence if need in row.failures), ""
@@ -71,7 +71,7 @@ def of_confidence(rows: Sequence[Row]) -> Method:
     """The result's own `confidence`, charged with all the evidence that was collected."""
 
     def collected(evidence: Evidence) -> set[str]:
-        return {*filter(evidence.has, Need), *(evidence.verdicts or ())}
+        return {*filter(evidence.has, all_needs()), *(evidence.verdicts or ())}
 
     cells = [Cell(r.confidence, r.confidence, collected(r.evidence), r.error) for r in rows]
     return Method("confidence", cells)

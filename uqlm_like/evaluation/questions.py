@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from uqlm_like.batch.cells import ErrorValue, as_text
-from uqlm_like.batch.readers import read_list, read_table
+from uqlm_like.batch.cells import ErrorValue, as_text, read_list
+from uqlm_like.batch.readers import read_table
 from uqlm_like.errors import InputError
 from uqlm_like.evaluation.label_columns import check_are_not_labels
 from uqlm_like.learn.graders import as_accepted_answers

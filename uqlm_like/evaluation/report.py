@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import io
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from uqlm_like.errors import missing_extra
 from uqlm_like.evaluation import tables
 from uqlm_like.evaluation.advice import WORTH_PAYING_FOR
+from uqlm_like.evaluation.figures import Figures
 from uqlm_like.text import well_formed
-
-if TYPE_CHECKING:
-    from uqlm_like.evaluation.outcome import Evaluation
 
 _PLOTS = ("auroc", "cost", "risk_coverage", "reliability", "correlations")
 
 
-def _drawings(evaluation: Evaluation) -> dict[str, str]:
+def _drawings(evaluation: Figures) -> dict[str, str]:
     """Each plot as inline SVG, whose black becomes the colour of the page's text."""
     import matplotlib.style
 
@@ -36,7 +33,7 @@ def _drawings(evaluation: Evaluation) -> dict[str, str]:
     return drawings
 
 
-def render(evaluation: Evaluation, facts: Mapping[str, str]) -> str:
+def render(evaluation: Figures, facts: Mapping[str, str]) -> str:
     import jinja2
 
     has_auroc = evaluation.table["auroc"].notna().all()

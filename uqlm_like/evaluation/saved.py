@@ -1,18 +1,20 @@
 """Evaluating saved evidence again, with no call to an LLM."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
+from uqlm_like.collectors.base import collectors_for
+from uqlm_like.engine.recipe import Recipe
 from uqlm_like.errors import InputError
 from uqlm_like.evaluation.lineup import Lineup
 from uqlm_like.evaluation.questions import Question
-from uqlm_like.evidence import EMBEDDING_NEEDS, NLI_NEEDS, Need
+from uqlm_like.needs import with_prerequisites
 from uqlm_like.quantifiers.base import Quantifier
+from uqlm_like.quantifiers.options import read_options
 from uqlm_like.result import UQResult
 from uqlm_like.scorers import all_scorers
+from uqlm_like.scorers.consistency import exact_match
+from uqlm_like.scorers.scoring import Scoring, WeightedMean
 from uqlm_like.text import look_alike_key
-
-_WORKED_OUT_LOCALLY = NLI_NEEDS | EMBEDDING_NEEDS | {Need.CLAIMS}
 
 
 def questions_of(result: UQResult, questions: Sequence[Question]) -> list[Question]:
@@ -46,10 +48,13 @@ def lineup_of(result: UQResult) -> Lineup:
 async def without_scores(result: UQResult, lineup: Lineup) -> UQResult:
     """The rows, for `evaluate` to score anew. Local models add what a named method lacks."""
     sampled = [row.evidence for row in result if row.evidence.samples]
-    wanted = lineup.needs & _WORKED_OUT_LOCALLY if lineup.is_strict else ()
+    local = (kind.makes for kind in collectors_for(lineup.needs) if kind.local_model)
+    lacking = [need for need in local if sampled and not any(row.has(need) for row in sampled)]
     rows = result
-    if lacking := frozenset(n for n in wanted if sampled and not any(e.has(n) for e in sampled)):
-        uq = Quantifier(None, ["exact_match"], **result.metadata.get("settings", {}))
-        uq.scoring = replace(uq.scoring, also_needs=lacking)
-        rows = await uq.rescore(list(result))
+    if lacking and lineup.is_strict:
+        resources, client = read_options(result.metadata.get("settings", {}))
+        scoring = Scoring(
+            [exact_match], WeightedMean.of([exact_match]), with_prerequisites(lacking)
+        )
+        rows = await Quantifier(None, Recipe(scoring, resources), client).rescore(list(result))
     return UQResult([row.replace(scores={}) for row in rows], (), result.metadata)

@@ -5,12 +5,9 @@ from __future__ import annotations
 import math
 import re
 import textwrap
-from typing import TYPE_CHECKING
 
 from uqlm_like.evaluation.bootstrap import Interval
-
-if TYPE_CHECKING:
-    from uqlm_like.evaluation.outcome import Evaluation
+from uqlm_like.evaluation.figures import Figures
 
 _COLUMNS = {
     "auprc": ("AUPRC", ".3f"),
@@ -26,7 +23,7 @@ _WIDTH = 100
 _REASONS_SHOWN = 8
 
 
-def cells(evaluation: Evaluation) -> list[list[str]]:
+def cells(evaluation: Figures) -> list[list[str]]:
     """The headings, then a line a method. Columns with nothing to say are left out."""
     table = evaluation.table
     intervals = table[["auroc", "auroc_low", "auroc_high"]].to_numpy().tolist()
@@ -46,7 +43,7 @@ def cells(evaluation: Evaluation) -> list[list[str]]:
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
-def headline(evaluation: Evaluation) -> str:
+def headline(evaluation: Figures) -> str:
     compared, right = len(evaluation.rows), int(evaluation.correct.sum())
     given = compared + sum(evaluation.left_out.values())
     return (
@@ -55,7 +52,7 @@ def headline(evaluation: Evaluation) -> str:
     )
 
 
-def notes(evaluation: Evaluation) -> list[str]:
+def notes(evaluation: Figures) -> list[str]:
     """All that the table leaves out, and what weakens it."""
     counts = list(evaluation.left_out.items())
     lines = [f"Left out, {count:,}: {why}." for why, count in counts[:_REASONS_SHOWN]]
@@ -76,7 +73,7 @@ def _plain(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
-def as_text(evaluation: Evaluation) -> str:
+def as_text(evaluation: Figures) -> str:
     columns = list(zip(*cells(evaluation), strict=True))
     # All the columns would not fit in a terminal.
     has_requests = evaluation.table["requests"].notna().all()
@@ -94,7 +91,7 @@ def as_text(evaluation: Evaluation) -> str:
     return "\n\n".join([above, "\n".join(table), below])
 
 
-def as_markdown(evaluation: Evaluation) -> str:
+def as_markdown(evaluation: Figures) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*|<\[$]", r"\\\g<0>", _plain(text))
 

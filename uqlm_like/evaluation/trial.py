@@ -11,16 +11,19 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
+from uqlm_like.collectors.setup import ChatModel
+from uqlm_like.engine.checkpoint import restored
+from uqlm_like.engine.checkpoint_file import Checkpoint, CheckpointMismatch
+from uqlm_like.engine.run import Run
 from uqlm_like.errors import InputError
 from uqlm_like.evaluation import prompts
-from uqlm_like.evaluation.lineup import Lineup, Recorder
+from uqlm_like.evaluation.lineup import Lineup
 from uqlm_like.evaluation.marking import Marker
 from uqlm_like.evaluation.questions import Question, hold_apart
-from uqlm_like.evidence import Need
 from uqlm_like.learn.labels import check_seed
-from uqlm_like.quantifiers.base import ChatModel, Quantifier
-from uqlm_like.quantifiers.checkpoint import Checkpoint, CheckpointMismatch, restored
-from uqlm_like.quantifiers.engine import Run
+from uqlm_like.needs import Need
+from uqlm_like.quantifiers.base import Quantifier
+from uqlm_like.quantifiers.options import read_options
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
 
@@ -39,7 +42,7 @@ class Trial:
     instruction: str | None = prompts.INSTRUCTION
     seed: int = 0
     options: Mapping[str, Any] = field(default_factory=dict)
-    """Those of `Quantifier`."""
+    """See `QuantifierOptions`."""
 
     def split(
         self, questions: Sequence[Question]
@@ -69,7 +72,8 @@ class Trial:
         check_seed(self.seed)
         self.lineup.check_can_fit(len(asked))
         options = {"system_prompt": self.instruction or None, **self.options}
-        recorder = Recorder(llm, self.lineup, **options)
+        resources, client = read_options(options)  # one client is one rate limit for the whole run
+        recorder = Quantifier(llm, self.lineup.recipe(resources), client)
         await recorder.start(self.samples).prepare()  # before the examples are paid for
         await marker.try_out()
 
@@ -82,8 +86,8 @@ class Trial:
             return await uq.generate_and_score(prompts_for(which), self.samples, checkpoint=path)
 
         if for_p_true:
-            sampler = Quantifier(llm, ["exact_match"], **options)
-            sampler.client = recorder.client  # one rate limit for the whole run
+            only_samples = Lineup(("exact_match",), (), is_strict=True)
+            sampler = Quantifier(llm, only_samples.recipe(resources), client)
             if _has_rows(folder / CHECKPOINT):
                 run = sampler.start(self.samples)
                 rows = _examples_in_use(folder, run, prompts_for(for_p_true))
@@ -92,13 +96,14 @@ class Trial:
             marks = await marker(rows, for_p_true)
             _check_settled(rows, marks)
             examples = prompts.p_true_examples(rows, marks)
-            recorder.settings = recorder.settings.replace(p_true_examples=tuple(examples))
+            recipe = recorder.recipe.with_settings(p_true_examples=tuple(examples))
+            recorder = Quantifier(llm, recipe, client)
         result = await put(recorder, asked, CHECKPOINT)
         facts = self.facts()
         if Need.P_TRUE in self.lineup.needs:
             shown = len(recorder.settings.p_true_examples)
             facts["P(True)"] = f"shown {shown} labelled examples from other questions"
-        judge = marker.name if marker.book else None
+        judge = marker.name if marker.marks_path else None
         grader = marker.grader if isinstance(marker.grader, str) else None
         result.metadata["evaluation"] = {"facts": facts, "grader": grader, "judge": judge}
         return result

@@ -13,7 +13,7 @@ from uqlm_like.errors import InputError, unknown_name
 from uqlm_like.learn.stopping import Goal
 from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.quantifiers.base import Quantifier
-from uqlm_like.quantifiers.planning import sampling_for
+from uqlm_like.quantifiers.sampling import sampling_for
 
 ABSTENTION = "I am not sure enough to answer that."
 

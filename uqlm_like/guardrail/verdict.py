@@ -9,16 +9,19 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
+from uqlm_like.collectors.setup import ChatModel, Resources
+from uqlm_like.engine.recipe import Recipe
 from uqlm_like.errors import RequestFailed
-from uqlm_like.evidence import LOGPROB_NEEDS, Need
 from uqlm_like.guardrail.callbacks import InnerCalls
 from uqlm_like.guardrail.policy import Policy, cutoff
 from uqlm_like.guardrail.rejection import LowConfidenceError
 from uqlm_like.llm.prompts import open_evidence
 from uqlm_like.llm.wrappers import Route
-from uqlm_like.quantifiers.base import ChatModel, Quantifier
-from uqlm_like.quantifiers.presets import BlackBoxUQ
+from uqlm_like.needs import LOGPROB_NEEDS
+from uqlm_like.quantifiers.base import Quantifier
 from uqlm_like.row import Row
+from uqlm_like.scorers.consistency import exact_match
+from uqlm_like.scorers.scoring import Scoring, WeightedMean
 
 _log = logging.getLogger("uqlm_like.guardrail")
 # What follows an exception's name may quote the answer, as in "ValueError: bad number 'Paris'".
@@ -115,9 +118,6 @@ async def judge(
         threshold = 1.0 if policy.tool_threshold is None else policy.tool_threshold
         count = run.plan.num_samples or policy.num_responses or None
         row, _ = await _voter(uq).start(count, **call).score(0, row.evidence)
-    if failure := row.evidence.failures.get(Need.SAMPLES):
-        # The few samples that arrived agree more easily than the threshold assumes.
-        row = row.replace(confidence=math.nan, error=f"samples are missing: {failure}")
     if math.isnan(row.confidence):
         _log.warning("An answer could not be scored: %s", row.error)
     return Verdict(_trimmed(message, run.endpoints[0].route), row, cutoff(threshold))
@@ -132,9 +132,8 @@ def _goes_to_a_vote(policy: Policy) -> bool:
 
 def _voter(uq: Quantifier) -> Quantifier:
     """Counts the samples that make the very same calls, within `uq`'s settings and limits."""
-    voter = BlackBoxUQ(scorers=["exact_match"])
-    voter.settings, voter.client = uq.settings, uq.client
-    return voter
+    scoring = Scoring([exact_match], WeightedMean.of([exact_match]))
+    return Quantifier(None, Recipe(scoring, Resources(uq.settings), white_box=False), uq.client)
 
 
 def _trimmed(message: BaseMessage, route: Route) -> BaseMessage:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from uqlm_like.errors import InputError, unknown_name
-from uqlm_like.evidence import Evidence, Need, with_prerequisites
+from uqlm_like.evidence import Evidence
+from uqlm_like.needs import Need, with_prerequisites
 from uqlm_like.scorers import Scorer, get_scorer, semantic, token, verdict
 from uqlm_like.scorers.base import agreement
 

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from uqlm_like.collectors.pieces import first_samples
 from uqlm_like.errors import Unscorable
-from uqlm_like.evidence import Evidence, Need, Record
+from uqlm_like.evidence import Evidence, Record
 from uqlm_like.learn.models import Probe, Regression
+from uqlm_like.needs import Need
 from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.semantic import EntropyForm, in_form
 
@@ -39,10 +41,10 @@ class Fit(Record):
     probe: Probe | None
     entropy_form: EntropyForm
     white_box: bool
-    price: float = 0.0
-    """The doubt that a row must have left, in adaptive sampling, to be worth more samples."""
+    price: float | None = None
+    """Only in fits of format 2, whose adaptive sampling stops once a row's doubt is below it."""
     budget: float | None = None
-    """The mean number of samples that the caller asked for."""
+    """The number of samples that the caller asked for."""
     model: str | None
     rows: int
     rows_left_out: int
@@ -90,7 +92,7 @@ class FittedCombiner:
     def __call__(self, scores: Mapping[str, float], evidence: Evidence) -> float:
         stage = self.stage_for(evidence)
         if stage.num_samples and stage.num_samples < len(evidence.samples):
-            evidence, scores = evidence.first_samples(stage.num_samples), {}
+            evidence, scores = first_samples(evidence, stage.num_samples), {}
         values = [scores[n] if n in scores else self.features[n](evidence) for n in stage.features]
         features = [self.features[name] for name in stage.features]
         return min(

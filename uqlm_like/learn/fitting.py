@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from uqlm_like.collectors.pieces import first_samples
 from uqlm_like.errors import InputError, Unscorable, describe
-from uqlm_like.evidence import Evidence, Need
-from uqlm_like.learn.cascade import check_budget, doubt, log_odds, rounds_of
+from uqlm_like.evidence import Evidence
+from uqlm_like.learn.cascade import check_budget, log_odds, rounds_of
 from uqlm_like.learn.fitted import Fit, Stage, stands_alone
 from uqlm_like.learn.labels import check_enough
 from uqlm_like.learn.models import Calibration
@@ -24,10 +25,10 @@ from uqlm_like.learn.regression import (
 )
 from uqlm_like.learn.scales import on_scale, scale_of
 from uqlm_like.learn.stopping import rounds_up_to
+from uqlm_like.needs import Need
 from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.semantic import EntropyForm, entropy_form, in_form
 
-_DEFAULT_BUDGET_SHARE = 0.3
 _EVERY_COUNT_UP_TO = 10
 _BEST_FEW = 20
 # Usually the best single feature. Named in advance, it cannot have won by chance.
@@ -113,7 +114,7 @@ class _Training:
             if Need.SAMPLES not in feature.needs:
                 self.columns[name, count] = full
             elif (name, count) not in self.columns:
-                fewer = fewer or [row.first_samples(count) for row in self.evidence]
+                fewer = fewer or [first_samples(row, count) for row in self.evidence]
                 self.columns[name, count] = [
                     _value_or(feature, row, known) for row, known in zip(fewer, full, strict=True)
                 ]
@@ -201,17 +202,15 @@ def fit_ensemble(
         probe, held_out = fit_probe(states, right, training.folds)
         training.columns["p_ik", most] = held_out.tolist()
 
-    stages, probabilities = _fit_stages(training, is_cascade=budget is not None)
+    stages = _fit_stages(training, is_cascade=budget is not None)
     if budget is not None:
         check_budget(budget, rounds_of(stages)[0])
-    mean_samples = _DEFAULT_BUDGET_SHARE * most if budget is None else budget
     models = Counter(row.model for row in rows)
     return Fit(
         stages=tuple(stages),
         probe=probe if any("p_ik" in stage.features for stage in stages) else None,
         entropy_form=form,
         white_box=white_box,
-        price=_price(stages, probabilities, mean_samples),
         budget=budget,
         model=models.most_common(1)[0][0],
         rows=len(rows),
@@ -219,11 +218,11 @@ def fit_ensemble(
     )
 
 
-def _fit_stages(training: _Training, *, is_cascade: bool) -> tuple[list[Stage], dict[int, Array]]:
+def _fit_stages(training: _Training, *, is_cascade: bool) -> list[Stage]:
     most, names = training.most_samples, list(training.features)
     final, strength = training.select(names, most)
     if not any(Need.SAMPLES in training.features[name].needs for name in final):
-        return [training.stage(final, strength, 0)[0]], {}
+        return [training.stage(final, strength, 0)[0]]
     # A cascade starts from the best that one request gives, and keeps that as samples come in.
     opening = training.select(names, 0) if is_cascade else (training.allowed(final, 0), strength)
     early = list(dict.fromkeys([*final, *opening[0]]))
@@ -232,22 +231,7 @@ def _fit_stages(training: _Training, *, is_cascade: bool) -> tuple[list[Stage], 
     choices |= {0: opening, most: (final, strength)}
     fitted = [training.stage(*choice, count) for count, choice in choices.items() if choice[0]]
     last = np.array([log_odds(p) for p in fitted[-1][1]])
-    stages = [
+    return [
         stage.replace(spread=float(np.std(last - [log_odds(p) for p in probabilities])))
         for stage, probabilities in fitted
     ]
-    return stages, {stage.num_samples: probabilities for stage, probabilities in fitted}
-
-
-def _price(stages: list[Stage], probabilities: dict[int, Array], budget: float) -> float:
-    """The lowest price at which the labelled rows draw at most `budget` samples on average."""
-    rounds = rounds_of(stages)
-    if len(rounds) == 1:
-        return 0.0
-    doubts = np.array([[doubt(p, count) for p in probabilities[count]] for count in rounds[:-1]])
-    # A row goes on to a round only if it was doubtful enough at every one before.
-    reach = np.minimum.accumulate(doubts, axis=0)
-    costs = np.repeat(np.diff(rounds), reach.shape[1]) / reach.shape[1]
-    order = np.argsort(-reach.ravel(), kind="stable")
-    unaffordable = order[rounds[0] + np.cumsum(costs[order]) > budget + 1e-9]
-    return float(reach.ravel()[unaffordable[0]]) if len(unaffordable) else 0.0

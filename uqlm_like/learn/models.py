@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 from uqlm_like.errors import Unscorable
-from uqlm_like.evidence import Evidence, Need, Record
+from uqlm_like.evidence import Evidence, Record
 from uqlm_like.learn.scales import Scale, on_scale
+from uqlm_like.needs import Need
 
 Calibration = Literal["platt", "isotonic"]
 

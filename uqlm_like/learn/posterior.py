@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from uqlm_like.evidence import LOGPROB_NEEDS, Evidence, Need
-from uqlm_like.learn.stopping import Goal, rounds_up_to
+from uqlm_like.collectors.base import asked_last
+from uqlm_like.evidence import Evidence
+from uqlm_like.learn.stopping import BLIND_SAMPLES, Goal, rounds_up_to
+from uqlm_like.needs import LOGPROB_NEEDS, Need
 from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.base import agreement
 from uqlm_like.scorers.forecast import beta_binomial, confidence_range
@@ -16,8 +18,6 @@ from uqlm_like.scorers.scoring import WeightedMean
 # The weight of the prior, in samples: an even guess, or the greedy answer's own probabilities.
 _BLIND_PRIOR = 1.0
 _INFORMED_PRIOR = 3.0
-# Without logprobs or a threshold, no rule that looks at the samples ranks better than this many.
-_BLIND_SAMPLES = 3
 _SURE_DEVIATION = 0.175
 _TOLERATED_FLIPS = 0.06
 _EDGE = 0.01
@@ -74,12 +74,12 @@ class Posterior:
         return [
             (s, w)
             for s, w in pairs
-            if Need.SAMPLES in s.needs_for_confidence and Need.P_TRUE not in s.needs
+            if Need.SAMPLES in s.needs_for_confidence and not asked_last(s.needs)
         ]
 
     @cached_property
     def _asks_at_the_end(self) -> bool:
-        return any(Need.P_TRUE in scorer.needs for scorer in self.scorers)
+        return any(asked_last(scorer.needs) for scorer in self.scorers)
 
     @cached_property
     def _own_signals(self) -> list[Scorer]:
@@ -92,7 +92,7 @@ class Posterior:
         # A user's own scorer may be undefined on few samples; tempered ones fall back on agreement.
         fewest = max(1 if s.tempered else s.min_samples for s, _ in self._moving)
         if not self._own_signals and self.goal.threshold is None:
-            fewest = max(fewest, min(_BLIND_SAMPLES, self.goal.ceiling))
+            fewest = max(fewest, min(BLIND_SAMPLES, self.goal.ceiling))
         opening = [0] if self._own_signals and not self._asks_at_the_end else []
         return [*opening, *(count for count in rounds_up_to(self.goal.ceiling) if count >= fewest)]
 
@@ -145,7 +145,7 @@ class Posterior:
         if not self.goal.stops_when_sure:
             return False
         if not self._own_signals:
-            return state.drawn >= _BLIND_SAMPLES
+            return state.drawn >= BLIND_SAMPLES
         expected, outcomes = state.expected(self.goal.ceiling), state.outcomes(self.goal.ceiling)
         variance = math.fsum(p * (final - expected) ** 2 for final, p in outcomes)
         return variance <= (_SURE_DEVIATION * state.weight) ** 2

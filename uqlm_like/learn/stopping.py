@@ -5,15 +5,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from uqlm_like.collectors.base import asked_last
+from uqlm_like.collectors.pieces import first_samples
 from uqlm_like.errors import InputError
-from uqlm_like.evidence import Evidence, Need
-from uqlm_like.learn.thresholds import Certificate, Sampling
+from uqlm_like.evidence import Evidence
+from uqlm_like.learn.thresholds import Certificate
+from uqlm_like.needs import Need
 from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.forecast import expected_score
 from uqlm_like.scorers.scoring import Scored, Scoring
+from uqlm_like.settings import Sampling
 
 _FIRST_ROUNDS = (2, 3, 5, 7, 10)
 _LATER_GROWTH = 1.5
+BLIND_SAMPLES = 3
+"""Without logprobs or a threshold, no rule that reads the samples ranks better than this many."""
 
 
 def rounds_up_to(ceiling: int) -> list[int]:
@@ -49,7 +55,7 @@ class Goal:
         return cls(ceiling, threshold.threshold, True, threshold.sampling.adaptive)
 
     @classmethod
-    def behind(cls, sampling: Sampling) -> "Goal":
+    def from_sampling(cls, sampling: Sampling) -> "Goal":
         """The goal of a run that sampled in this way."""
         certified = sampling.certified_adaptive
         return cls(
@@ -102,6 +108,23 @@ class Adaptive:
 
     rule: Rule
 
+    @property
+    def rounds(self) -> Sequence[int]:
+        return self.rule.rounds
+
+    @property
+    def scorers(self) -> Sequence[Scorer]:
+        return self.rule.scorers
+
+    @property
+    def sampling(self) -> Sampling:
+        return self.rule.goal.sampling
+
+    @property
+    def description(self) -> str:
+        """Checkpoints store this text."""
+        return repr(self.rule.goal)
+
     def _due(self, evidence: Evidence) -> list[Scorer]:
         """The scorers that this many samples allow."""
         count = len(evidence.samples)
@@ -114,7 +137,7 @@ class Adaptive:
         if not evidence.samples and Need.SAMPLES in evidence.failures:
             return True
         try:
-            due = [scorer for scorer in self._due(evidence) if Need.P_TRUE not in scorer.needs]
+            due = [scorer for scorer in self._due(evidence) if not asked_last(scorer.needs)]
             evidence.response  # noqa: B018 - raises where there is no answer
             return self.rule.is_settled({s.name: s(evidence) for s in due}, evidence)
         except Exception:  # scoring meets the same error, and reports it
@@ -136,7 +159,7 @@ class Adaptive:
     def replay(self, evidence: Evidence) -> Evidence:
         """The part of a fully sampled row that this rule would have collected."""
         for count in self.rule.rounds:
-            part = evidence.first_samples(count)
+            part = first_samples(evidence, count)
             if self.is_settled(part):
                 break
         return part

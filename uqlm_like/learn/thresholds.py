@@ -9,6 +9,7 @@ from uqlm_like.errors import InputError, unknown_name
 from uqlm_like.evidence import Record
 from uqlm_like.learn.labels import as_labels, as_scores
 from uqlm_like.result import UQResult
+from uqlm_like.settings import Sampling
 
 Scores = UQResult | Iterable[float | None]
 
@@ -17,17 +18,6 @@ _STEP_RATIO = 1.02
 _MOST_STARTS = 3
 _MOST_GROWTH_STEPS = 75
 _FEWEST_TO_JUDGE_A_RATE = 10
-
-
-class Sampling(Record):
-    """How a run drew its samples. A certificate holds for that way only."""
-
-    num_responses: int
-    adaptive: bool = False
-    threshold: float | None = None
-    """The threshold that cut sampling short, if one did."""
-    certified_adaptive: bool | None = None
-    """If that threshold was a certificate's: whether the certified scores were adaptive."""
 
 
 class Certificate(Record):

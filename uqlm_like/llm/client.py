@@ -46,20 +46,6 @@ _LONGEST_ANSWER_TO_RECUR = 200
 _PROBE = Ask(temperature=None, max_tokens=1, purpose="probe")
 # LangGraph keeps calls with this tag out of a graph's message stream.
 _NOT_FOR_STREAMING = "nostream"
-_ANSWER_FORMAT_OPTIONS = {
-    "format",
-    "ls_structured_output_format",
-    "output_config",
-    "parallel_tool_calls",
-    "response_format",
-    "response_json_schema",
-    "response_mime_type",
-    "response_schema",
-    "strict",
-    "tool_choice",
-    "tool_config",
-    "tools",
-}
 
 
 @dataclass
@@ -172,10 +158,8 @@ class Endpoint:
 
     def for_plain_text(self) -> Endpoint:
         """The same model without the caller's tools and answer format, for questions of ours."""
-        kept = {k: v for k, v in self.route.options.items() if k not in _ANSWER_FORMAT_OPTIONS}
-        if len(kept) == len(self.route.options):
-            return self.without_fallback()
-        return replace(self, route=replace(self.route, options=kept)).without_fallback()
+        route = self.route.for_plain_text()
+        return (self if route is self.route else replace(self, route=route)).without_fallback()
 
     async def answer(self, messages: list[BaseMessage], ask: Ask, bill: Bill) -> Reply:
         """One reply. The model is asked again if it was aborted or its logprobs are one-hot."""

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from uqlm_like.llm.faults import Fault, classify, retry_after
 from uqlm_like.llm.limits import Pace, now
+from uqlm_like.llm.variation import Variation
 from uqlm_like.llm.wrappers import Route
 
 T = TypeVar("T")
@@ -42,6 +43,7 @@ class Health:
     """How one model's server has been doing, for all who call it."""
 
     pace: Pace = field(default_factory=Pace)
+    variation: Variation = field(default_factory=Variation)
     successes: int = 0
     in_flight: set[object] = field(default_factory=set)
     failed_prompts: set[Hashable] = field(default_factory=set)

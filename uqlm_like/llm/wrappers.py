@@ -18,6 +18,21 @@ if TYPE_CHECKING:
 
 Errors = tuple[type[BaseException], ...]
 
+_ANSWER_FORMAT_OPTIONS = {
+    "format",
+    "ls_structured_output_format",
+    "output_config",
+    "parallel_tool_calls",
+    "response_format",
+    "response_json_schema",
+    "response_mime_type",
+    "response_schema",
+    "strict",
+    "tool_choice",
+    "tool_config",
+    "tools",
+}
+
 
 @dataclass(frozen=True)
 class Route:
@@ -31,6 +46,11 @@ class Route:
     fall_back_on: Errors = ()
     """The errors after which the next route is tried."""
     is_fallback: bool = False
+
+    def for_plain_text(self) -> Route:
+        """The same model without the caller's tools and answer format."""
+        kept = {k: v for k, v in self.options.items() if k not in _ANSWER_FORMAT_OPTIONS}
+        return self if len(kept) == len(self.options) else replace(self, options=kept)
 
     def owner_retries(self, error: BaseException) -> bool:
         return self.retry_on(error) if callable(self.retry_on) else isinstance(error, self.retry_on)

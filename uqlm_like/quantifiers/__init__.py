@@ -1,1 +1,1 @@
-"""The engine, and the public classes that are presets over it."""
+"""The public classes. Each builds a recipe, and runs it through the engine."""

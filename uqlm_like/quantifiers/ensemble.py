@@ -7,31 +7,39 @@ import copy
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from uqlm_like.collectors.draft import Plan
+from uqlm_like.collectors.base import asked_last
+from uqlm_like.collectors.setup import ChatModel, Setup
 from uqlm_like.concurrency import sync_form
+from uqlm_like.engine.provenance import Provenance, saved_panels
+from uqlm_like.engine.recipe import MOST_SAMPLES, Recipe, keys_of
 from uqlm_like.errors import InputError
-from uqlm_like.evidence import Need
-from uqlm_like.learn.cascade import Cascade, check_budget
+from uqlm_like.learn.adaptive import adaptive_for
+from uqlm_like.learn.cascade import check_budget
 from uqlm_like.learn.features import features_of
 from uqlm_like.learn.fitted import Fit, FittedCombiner
 from uqlm_like.learn.graders import as_accepted_answers, grade, try_out
-from uqlm_like.learn.labels import FEWEST_ROWS, as_labels, check_seed
+from uqlm_like.learn.labels import FEWEST_ROWS, as_labels
 from uqlm_like.learn.models import Calibration
-from uqlm_like.learn.stopping import Adaptive, Goal, Rule, rounds_up_to
-from uqlm_like.learn.thresholds import Sampling, certify_threshold, check_promise
+from uqlm_like.learn.stopping import Goal, rounds_up_to
+from uqlm_like.learn.thresholds import certify_threshold
+from uqlm_like.llm.fingerprint import name_of
 from uqlm_like.llm.prompts import Prompt
+from uqlm_like.needs import Need
 from uqlm_like.quantifiers import inputs
-from uqlm_like.quantifiers.base import ChatModel, Quantifier
+from uqlm_like.quantifiers.base import Quantifier
 from uqlm_like.quantifiers.ensemble_file import EnsembleFile
+from uqlm_like.quantifiers.fit_checks import check_collected_alike, check_fit_options
 from uqlm_like.quantifiers.members import Member, scorers_of
+from uqlm_like.quantifiers.options import QuantifierOptions, read_options
 from uqlm_like.quantifiers.presets import BlackBoxUQ
-from uqlm_like.quantifiers.provenance import CODE_PARTS, Provenance, name_of, saved_panels
 from uqlm_like.result import UQResult
+from uqlm_like.reuse import differences
 from uqlm_like.scorers import Scorer, all_scorers
 from uqlm_like.scorers.base import needs_of
 from uqlm_like.scorers.scoring import Scoring, WeightedMean
+from uqlm_like.settings import Sampling
 from uqlm_like.storage import PathLike
 
 if TYPE_CHECKING:
@@ -48,7 +56,7 @@ class EnsembleUQ(Quantifier):
         weights: One weight a scorer, in order or by name, for use without fitting.
         features: The paper's candidates for fitting, in addition to `scorers`: "single",
             "single+probe", "single+multi", "single+multi+cluster" or "all".
-        options: Those of `Quantifier`.
+        options: See `QuantifierOptions`.
     """
 
     default_scorers = BlackBoxUQ.default_scorers
@@ -60,26 +68,30 @@ class EnsembleUQ(Quantifier):
         *,
         weights: Iterable[float] | Mapping[str, float] | None = None,
         features: str | None = None,
-        **options: Any,
+        **options: Unpack[QuantifierOptions],
     ) -> None:
-        super().__init__(llm, None, **options)
+        resources, client = read_options(options)
         self.features = features
         self._given: list[Scorer] = []
         if scorers is not None or features is None:
             names = self.default_scorers if scorers is None else scorers
-            self._given = scorers_of(names, length_normalize=self.settings.length_normalize)
+            self._given = scorers_of(names, length_normalize=resources.settings.length_normalize)
         added = features_of(features) if features is not None else []
         self._candidates = list({s.name: s for s in [*self._given, *added]}.values())
         # Until it is fitted, its columns are the scorers that have a meaning on their own.
         public = [s for s in self._candidates if s in self._given or s.name in all_scorers()]
         columns = [scorer for scorer in public if scorer.name != "p_ik"] or public
         needs = needs_of(self._candidates)
-        self.scoring = self._unfitted = Scoring(columns, WeightedMean.of(columns, weights), needs)
+        scoring = Scoring(columns, WeightedMean.of(columns, weights), needs)
+        self._unfitted = Recipe(scoring, resources)
+        if features:
+            sampling = Sampling(num_responses=_SAMPLES_FOR_FEATURES)
+            self._unfitted = replace(self._unfitted, sampling=sampling)
+        super().__init__(llm, self._unfitted, client)
         self.fitted: Fit | None = None
         """What `fit` learned."""
         self.tuned_on: tuple[UQResult, list[bool]] | None = None
         """The rows that `tune` paid for, and their labels. They are not saved with the ensemble."""
-        self._use(None)
 
     def unfitted(self) -> Self:
         """A copy without the fit, which collects the evidence for all candidates again."""
@@ -87,37 +99,30 @@ class EnsembleUQ(Quantifier):
         twin._use(None)
         return twin
 
-    def plan(self, num_responses: int | None = None) -> Plan:
-        plan = super().plan(num_responses)
-        most = self.fitted.num_samples if self.fitted else plan.num_samples
-        return replace(plan, num_samples=min(plan.num_samples, most))
-
     def _use(self, fit: Fit | None) -> None:
-        self.tuned_on = None
-        self.fitted, self.white_box = fit, fit is None or fit.white_box
-        if fit is None:
-            self.scoring, self.threshold = self._unfitted, None
-            count = _SAMPLES_FOR_FEATURES if self.features else Quantifier.sampling.num_responses
-            self.sampling = Sampling(num_responses=count)
-        else:
+        """Take up the recipe of a fit, or the unfitted one."""
+        self.fitted, self.tuned_on, self.threshold, self._recipe = fit, None, None, self._unfitted
+        if fit is not None:
             combiner = FittedCombiner(fit, self._candidates)
-            self.scoring = Scoring(combiner.inputs, combiner)
-            self.sampling = Sampling(num_responses=fit.num_samples, adaptive=fit.budget is not None)
+            self._recipe = Recipe(
+                Scoring(combiner.inputs, combiner),
+                self._unfitted.resources,
+                Sampling(num_responses=fit.num_samples, adaptive=fit.budget is not None),
+                fit.white_box,
+                most_samples=fit.num_samples,
+            )
 
-    def _in_use(self) -> Iterable[Scorer]:
-        return self._candidates
-
-    def _rule(self, goal: Goal) -> Rule:
-        combiner = self.scoring.combiner
-        return (
-            Cascade(combiner, goal) if isinstance(combiner, FittedCombiner) else super()._rule(goal)
-        )
+    def _setup_for_candidates(self) -> Setup:
+        """How the candidates' evidence would be collected, to compare with stored work."""
+        plan = replace(self._unfitted.plan(MOST_SAMPLES), needs=needs_of(self._candidates))
+        return Setup(self._unfitted.resources, plan, self.client)
 
     def _candidates_for(self, budget: float | None) -> list[Scorer]:
-        kept = [s for s in self._candidates if budget is None or Need.P_TRUE not in s.needs]
+        kept = [s for s in self._candidates if budget is None or not asked_last(s.needs)]
         if not kept:
             raise InputError(
-                "`budget` cannot be used with p_true alone, which each round would ask for again."
+                f"`budget` cannot be used with {self._candidates[0].name} alone, which each round "
+                "would ask for again."
             )
         return kept
 
@@ -139,7 +144,7 @@ class EnsembleUQ(Quantifier):
         Args:
             result: Rows with the evidence for all candidates, as an unfitted ensemble collects.
             correct: Whether each row's answer is right.
-            budget: The mean number of samples a prompt to spend. Sampling becomes adaptive.
+            budget: The most samples a prompt to spend, unless a threshold decides how many.
             max_error: Fit on half the rows, and certify `self.threshold` on the other half.
             delta: The chance that the certificate's promise is broken.
             calibration: "isotonic" can follow any rising curve, but wants 1,000 labels or more.
@@ -147,14 +152,15 @@ class EnsembleUQ(Quantifier):
         """
         from uqlm_like.learn.fitting import fit_ensemble, halves
 
-        _check_fit_options(budget, max_error, delta, calibration, seed)
+        check_fit_options(budget, max_error, delta, calibration, seed)
         candidates = self._candidates_for(budget)
         if not isinstance(result, UQResult):
             raise InputError(f"`fit` takes a UQResult, not {type(result).__name__}.")
         labels = as_labels(correct, len(result))
-        if origin := Provenance.of(result):
-            origin.check_fits(self._candidates, self.settings, self._part_names())
-        evidence = [row.evidence for row in result]
+        origin, evidence = Provenance.of(result), [row.evidence for row in result]
+        if origin and origin.sampling.adaptive:
+            raise InputError("`fit` needs all samples of each row. Collect with adaptive=False.")
+        check_collected_alike(evidence, self._setup_for_candidates())
         everything = list(range(len(labels)))
         train, held = (everything, []) if max_error is None else halves(evidence, seed)
         fit = fit_ensemble(
@@ -169,10 +175,9 @@ class EnsembleUQ(Quantifier):
         if other := fit.other_model(name_of(self.llm)):
             warnings.warn(f"This ensemble's probabilities may not hold: {other}.", stacklevel=2)
         self._use(fit)
-        self.threshold = None
         if max_error is not None:
             if self.sampling.adaptive:
-                adaptive = Adaptive(self._rule(Goal(fit.num_samples)))
+                adaptive = adaptive_for(self.scoring, Goal(fit.num_samples))
                 scored = [adaptive(adaptive.replay(evidence[i])) for i in held]
             else:
                 scored = [self.scoring(evidence[i]) for i in held]
@@ -206,7 +211,7 @@ class EnsembleUQ(Quantifier):
             grader: As in `grade`.
             run_options: Those of `generate_and_score`, such as `checkpoint`.
         """
-        _check_fit_options(budget, max_error, delta, calibration, seed)
+        check_fit_options(budget, max_error, delta, calibration, seed)
         candidates = self._candidates_for(budget)
         prompts = list(inputs.each_prompt(prompts))
         accepted = as_accepted_answers(ground_truth_answers, len(prompts))
@@ -217,13 +222,14 @@ class EnsembleUQ(Quantifier):
             raise InputError(
                 "`tune` needs all samples. For a fit that samples adaptively, give `budget=`."
             )
-        collecting = self.unfitted()
+        recipe, scoring = self._unfitted, self._unfitted.scoring
         if budget is not None and all(Need.SAMPLES in s.needs for s in candidates):
-            check_budget(budget, rounds_up_to(collecting.plan(num_responses).num_samples)[0])
-        if Need.CLUSTERS not in self._unfitted.also_needs:  # they would only temper the mean
-            collecting.scoring = collecting.scoring.without(Need.CLUSTERS)
-        if budget is not None:
-            collecting.scoring = collecting.scoring.without(Need.P_TRUE)
+            check_budget(budget, rounds_up_to(recipe.plan(num_responses).num_samples)[0])
+        if Need.CLUSTERS not in scoring.also_needs:  # they would only temper the mean
+            scoring = scoring.without(Need.CLUSTERS)
+        for need in asked_last(scoring.needs) if budget is not None else ():
+            scoring = scoring.without(need)
+        collecting = Quantifier(self.llm, replace(recipe, scoring=scoring), self.client)
         await try_out(grader, accepted)
         result = await collecting.generate_and_score(prompts, num_responses, **run_options)
         try:
@@ -257,7 +263,7 @@ class EnsembleUQ(Quantifier):
         """Shares of the mean; once fitted, the change in log-odds for one standard deviation."""
         if self.fitted:
             return {term.feature: term.weight for term in self.fitted.stages[-1].regression.terms}
-        mean = self._unfitted.combiner
+        mean = self._unfitted.scoring.combiner
         assert isinstance(mean, WeightedMean)
         shares = {s.name: weight for s, weight in zip(mean.inputs, mean.weights, strict=True)}
         return {name: shares.get(name, 0.0) for name in self.scorers}
@@ -273,18 +279,21 @@ class EnsembleUQ(Quantifier):
 
     def save(self, path: PathLike) -> None:
         """Write the settings, the weights or the fit, and the threshold, as JSON."""
-        EnsembleFile(
+        self._as_file().write(path)
+
+    def _as_file(self) -> EnsembleFile:
+        names: dict[str, Any] = self.recipe.resources.names()
+        return EnsembleFile(
             settings=self.settings,
             scorers=tuple(scorer.name for scorer in self._given) or None,
             features=self.features,
             weights=None if self.fitted else self.weights,
-            postprocessor=name_of(self.postprocessor),
-            nli=name_of(self.nli),
-            claim_decomposition_llm=name_of(self.claim_decomposition_llm),
             panels=saved_panels(self._given),
             threshold=self.threshold,
             fit=self.fitted,
-        ).write(path)
+            keys=keys_of(self._setup_for_candidates()),
+            **names,
+        )
 
     @classmethod
     def load(
@@ -293,7 +302,7 @@ class EnsembleUQ(Quantifier):
         llm: ChatModel | None = None,
         *,
         judges: Iterable[ChatModel] = (),
-        **options: Any,
+        **options: Unpack[QuantifierOptions],
     ) -> Self:
         """Read what `save` wrote. A model or a setting that differs from the saved one warns.
 
@@ -301,34 +310,24 @@ class EnsembleUQ(Quantifier):
         `judges` the chat models that judged, in their order.
         """
         saved = EnsembleFile.read(path)
-        for part in CODE_PARTS:
-            if (used := getattr(saved, part)) and options.get(part) is None:
+        for part, used in saved.code_options().items():
+            if used and options.get(part) is None:
                 raise InputError(f"{path} was saved with {part}={used}. Pass it to `load` again.")
         models = saved.judges_models(judges)
-        settings = dict(saved.settings) | options
+        settings: dict[str, Any] = {**dict(saved.settings), **options}
         ensemble = cls(
             llm, saved.members(models), weights=saved.weights, features=saved.features, **settings
         )
         ensemble._use(saved.fit)
         ensemble.threshold = saved.threshold
-        differences = saved.differences(ensemble, models)
-        if differences and (saved.fit or saved.threshold is not None):
+        changed = differences(saved.signature(), ensemble._as_file().signature())
+        doubts = [f"`{name}` differs from the saved one" for name in changed]
+        if other := saved.fit and saved.fit.other_model(name_of(llm)):
+            doubts.append(other)
+        if doubts and (saved.fit or saved.threshold is not None):
             warnings.warn(
                 f"The probabilities and the threshold in {path} may not hold: "
-                f"{'; '.join(differences)}. Fit it again.",
+                f"{'; '.join(doubts)}. Fit it again.",
                 stacklevel=2,
             )
         return ensemble
-
-
-def _check_fit_options(
-    budget: float | None, max_error: float | None, delta: float, calibration: str, seed: int
-) -> None:
-    from uqlm_like.learn.regression import check_method
-
-    check_method(calibration)
-    check_seed(seed)
-    if max_error is not None:
-        check_promise(max_error, delta)
-    if budget is not None and not 0 <= budget < float("inf"):
-        raise InputError(f"`budget` is a mean number of samples, at least 0, not {budget!r}.")

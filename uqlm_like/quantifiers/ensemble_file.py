@@ -1,6 +1,5 @@
 """The file in which an ensemble is saved: JSON, with no code, key or client in it."""
 
-import contextlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,26 +9,14 @@ from pydantic import Field, ValidationError
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Record
 from uqlm_like.learn.fitted import Fit
-from uqlm_like.learn.scales import scale_of
 from uqlm_like.learn.thresholds import Certificate
-from uqlm_like.quantifiers.base import Quantifier
-from uqlm_like.quantifiers.provenance import CODE_PARTS, name_of
+from uqlm_like.reuse import Key
 from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.judges import LLMJudge, SavedPanel
 from uqlm_like.settings import Settings
 from uqlm_like.storage import PathLike, read_versioned, replacing
 
-_FORMAT, _VERSION = "uqlm_like ensemble", 2
-
-
-def _upgrade_version_1(content: dict[str, Any]) -> None:
-    """It had no cap for cut-off answers, and took `sequence_logprob` on its plain scale."""
-    with contextlib.suppress(LookupError, TypeError, AttributeError):  # unfitted, or damaged
-        for stage in content["fit"]["stages"]:
-            stage["most_if_cut_off"] = 1.0
-            for term in stage["regression"]["terms"]:
-                name = term["feature"]
-                term["scale"] = "plain" if name == "sequence_logprob" else scale_of(name)
+_FORMAT, _VERSION = "uqlm_like ensemble", 3
 
 
 class EnsembleFile(Record):
@@ -47,6 +34,8 @@ class EnsembleFile(Record):
     panels: dict[str, SavedPanel] = Field(default_factory=dict)
     """By column, for those of `scorers` that are judges."""
     claim_decomposition_llm: str | None = None
+    keys: dict[str, Key] = Field(default_factory=dict)
+    """What makes each piece of evidence. Version 2 has none."""
 
     def _outside_judges(self) -> dict[str, str]:
         return {j.name: j.model for panel in self.panels.values() for j in panel.judges if j.model}
@@ -71,15 +60,16 @@ class EnsembleFile(Record):
             for name in self.scorers
         ]
 
-    def differences(self, loaded: Quantifier, models: Mapping[str, Any]) -> list[str]:
-        """The ways in which `loaded` is not what was saved."""
-        changed = [name for name, value in loaded.settings if value != getattr(self.settings, name)]
-        changed += [p for p in CODE_PARTS if name_of(getattr(loaded, p)) != getattr(self, p)]
-        changed += [n for n, model in self._outside_judges().items() if name_of(models[n]) != model]
-        found = [f"`{name}` differs from the saved one" for name in changed]
-        if other := self.fit and self.fit.other_model(name_of(loaded.llm)):
-            found.append(other)
-        return found
+    def code_options(self) -> dict[str, str | None]:
+        return self.model_dump(include={"postprocessor", "nli", "claim_decomposition_llm"})
+
+    def signature(self) -> Key:
+        """All that the probabilities and the threshold depend on, apart from the model."""
+        parts = {name: value for key in self.keys.values() for name, value in key.items()}
+        versions = {f"{piece} version": key.get("version") for piece, key in self.keys.items()}
+        parts.pop("version", None)
+        named = dict(self.settings) | self.code_options() | self._outside_judges()
+        return parts | versions | named
 
     def write(self, path: PathLike) -> None:
         with replacing(path) as unfinished:
@@ -88,8 +78,6 @@ class EnsembleFile(Record):
     @classmethod
     def read(cls, path: PathLike) -> "EnsembleFile":
         content = read_versioned(Path(path).expanduser().read_bytes(), _FORMAT, _VERSION, path)
-        if content["version"] == 1:
-            _upgrade_version_1(content)
         try:
             return cls.model_validate(content)
         except ValidationError as invalid:

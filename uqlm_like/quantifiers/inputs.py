@@ -7,6 +7,7 @@ from typing import Any, SupportsIndex
 
 from langchain_core.messages import BaseMessage
 
+from uqlm_like.collectors.pieces import first_samples
 from uqlm_like.errors import InputError, describe
 from uqlm_like.evidence import Evidence, Generation
 from uqlm_like.llm.answers import read_message, read_text
@@ -66,7 +67,7 @@ def at_most(evidence: list[Evidence], num_samples: object) -> list[Evidence]:
     """`evidence` without the samples beyond `num_samples`, if that is a count."""
     if not isinstance(num_samples, SupportsIndex) or operator.index(num_samples) < 1:
         return evidence
-    return [row.first_samples(operator.index(num_samples)) for row in evidence]
+    return [first_samples(row, operator.index(num_samples)) for row in evidence]
 
 
 def given_evidence(

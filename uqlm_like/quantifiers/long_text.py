@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 from numbers import Real
-from typing import Any, Literal
+from typing import Literal, Unpack
 
+from uqlm_like.collectors.setup import ChatModel
+from uqlm_like.engine.recipe import Recipe
 from uqlm_like.errors import InputError, unknown_name
-from uqlm_like.quantifiers.base import ChatModel, Quantifier
+from uqlm_like.quantifiers.base import Quantifier
+from uqlm_like.quantifiers.members import scorers_of
+from uqlm_like.quantifiers.options import CommonOptions, read_options
 from uqlm_like.scorers.claims import MEASURES, ClaimScoring
-from uqlm_like.scorers.scoring import WeightedMean
+from uqlm_like.scorers.scoring import Scoring, WeightedMean
 from uqlm_like.settings import Granularity
 
 _AGGREGATIONS = ("mean", "min")
@@ -27,10 +30,8 @@ class LongTextUQ(Quantifier):
         response_refinement: Also give the answer without its doubtful claims.
         response_refinement_threshold: The least confidence with which a claim stays.
         nli_llm: A chat model that checks the claims in place of the NLI model, as `nli` is.
-        options: Those of `Quantifier`.
+        options: See `QuantifierOptions`.
     """
-
-    white_box = False
 
     def __init__(
         self,
@@ -42,7 +43,7 @@ class LongTextUQ(Quantifier):
         response_refinement: bool = False,
         response_refinement_threshold: float = 0.5,
         nli_llm: ChatModel | None = None,
-        **options: Any,
+        **options: Unpack[CommonOptions],
     ) -> None:
         if nli_llm is not None and options.setdefault("nli", nli_llm) is not nli_llm:
             raise InputError("`nli` and `nli_llm` are the same option. Give one.")
@@ -60,6 +61,8 @@ class LongTextUQ(Quantifier):
                 if not isinstance(name, str) or name not in MEASURES:
                     raise unknown_name("scorer of claims", name, MEASURES)
             by_claim = by_claim.replace(columns=names, trusted=names)
-        super().__init__(llm, by_claim.scorers(), granularity=granularity, **options)
-        trusted = [scorer for scorer in self.scoring.scorers if scorer.name in by_claim.trusted]
-        self.scoring = replace(self.scoring, combiner=WeightedMean.of(trusted), by_claim=by_claim)
+        columns = scorers_of(by_claim.scorers(), length_normalize=True)
+        trusted = [scorer for scorer in columns if scorer.name in by_claim.trusted]
+        scoring = Scoring(columns, WeightedMean.of(trusted), by_claim=by_claim)
+        resources, client = read_options({**options, "granularity": granularity})
+        super().__init__(llm, Recipe(scoring, resources, white_box=False), client)

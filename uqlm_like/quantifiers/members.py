@@ -1,20 +1,16 @@
-"""Turning what a caller lists in `scorers=` into scorers, and seating the judges among them."""
+"""Turning what a caller lists in `scorers=` into scorers."""
 
 from __future__ import annotations
 
 import itertools
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
-from uqlm_like.collectors.judging import Seat
-from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.wrappers import routes_of
-from uqlm_like.quantifiers.fingerprint import marked_digest, model_fingerprint
 from uqlm_like.scorers import Scorer
-from uqlm_like.scorers.base import check_name
 from uqlm_like.scorers.judges import LLMJudge, Panel
+from uqlm_like.scorers.registry import check_name
 from uqlm_like.scorers.scoring import choose_scorers
 
 if TYPE_CHECKING:
@@ -56,11 +52,3 @@ def scorers_of(members: Iterable[Member] | Member, *, length_normalize: bool) ->
     is_list = isinstance(members, Iterable) and not isinstance(members, str)
     listed: Any = members if is_list and not hasattr(members, "ainvoke") else [members]
     return choose_scorers(map(scorer, listed), length_normalize=length_normalize)
-
-
-def seat_of(judge: LLMJudge, own: Endpoint | None, answerer: Endpoint | None) -> Seat:
-    """Without a model to ask, any earlier verdict under the same instructions will do."""
-    signature = marked_digest(json.dumps([judge.scoring_template, judge.additional_context]))
-    if model := own or answerer:
-        signature += marked_digest(json.dumps(model_fingerprint("", model), sort_keys=True))
-    return Seat(judge, signature, own)

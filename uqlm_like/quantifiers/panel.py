@@ -5,14 +5,17 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal, Unpack
 
+from uqlm_like.collectors.setup import ChatModel
+from uqlm_like.engine.recipe import Recipe
 from uqlm_like.errors import InputError, unknown_name
 from uqlm_like.llm.prompts import in_order
-from uqlm_like.quantifiers.base import ChatModel, Quantifier
-from uqlm_like.quantifiers.members import named_judge
+from uqlm_like.quantifiers.base import Quantifier
+from uqlm_like.quantifiers.members import named_judge, scorers_of
+from uqlm_like.quantifiers.options import QuantifierOptions, read_options
 from uqlm_like.scorers.judges import LLMJudge, Panel
-from uqlm_like.scorers.scoring import WeightedMean
+from uqlm_like.scorers.scoring import Scoring, WeightedMean
 
 _COLUMNS = {"mean": "avg", "min": "min", "median": "median", "max": "max"}
 
@@ -26,7 +29,7 @@ class LLMPanel(Quantifier):
         scoring_templates: One for each judge, in place of its own.
         additional_context: More instructions, for the judges that have none of their own.
         aggregation: Which of the marks' summaries is the `confidence`.
-        options: Those of `Quantifier`.
+        options: See `QuantifierOptions`.
     """
 
     def __init__(
@@ -37,7 +40,7 @@ class LLMPanel(Quantifier):
         scoring_templates: Iterable[str] | None = None,
         additional_context: str | None = None,
         aggregation: Literal["mean", "min", "median", "max"] = "mean",
-        **options: Any,
+        **options: Unpack[QuantifierOptions],
     ) -> None:
         if hasattr(judges, "ainvoke") or not (listed := list(in_order(judges, "judges"))):
             raise InputError("`judges` is a list of chat models or LLMJudges, with at least one.")
@@ -57,5 +60,7 @@ class LLMPanel(Quantifier):
         self.judges, self.aggregation = tuple(named), aggregation
         summaries = {how: Panel(self.judges, how).as_scorer(name) for how, name in _COLUMNS.items()}
         marks = [Panel((judge,)).as_scorer() for judge in self.judges]
-        super().__init__(llm, [*marks, *summaries.values()], **options)
-        self.scoring = replace(self.scoring, combiner=WeightedMean.of([summaries[aggregation]]))
+        columns = scorers_of([*marks, *summaries.values()], length_normalize=True)
+        scoring = Scoring(columns, WeightedMean.of([summaries[aggregation]]))
+        resources, client = read_options(options)
+        super().__init__(llm, Recipe(scoring, resources), client)

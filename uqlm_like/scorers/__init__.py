@@ -1,7 +1,8 @@
 """Scorers: small pure functions of `Evidence`. Importing a family registers its scorers."""
 
 from uqlm_like.scorers import claims, consistency, graph, hybrid, judges, semantic, token, verdict
-from uqlm_like.scorers.base import Scorer, all_scorers, get_scorer, scorer
+from uqlm_like.scorers.base import Scorer
+from uqlm_like.scorers.registry import all_scorers, get_scorer, scorer
 
 __all__ = [
     "Scorer",

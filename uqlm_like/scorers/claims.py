@@ -8,9 +8,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 from uqlm_like.errors import Unscorable
-from uqlm_like.evidence import Evidence, Need, Record, Relation, with_prerequisites
-from uqlm_like.scorers.base import Scorer, register
+from uqlm_like.evidence import Evidence, Record, Relation
+from uqlm_like.needs import Need, with_prerequisites
+from uqlm_like.scorers.base import Scorer
 from uqlm_like.scorers.judges import AGGREGATIONS
+from uqlm_like.scorers.registry import register
 from uqlm_like.scorers.support import claim_support
 
 ByClaim = Callable[[Evidence], list[float]]

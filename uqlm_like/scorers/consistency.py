@@ -3,8 +3,9 @@
 from collections import Counter
 from statistics import fmean
 
-from uqlm_like.evidence import Evidence, Generation, Need, Relation
-from uqlm_like.scorers.base import scorer
+from uqlm_like.evidence import Evidence, Generation, Relation
+from uqlm_like.needs import Need
+from uqlm_like.scorers.registry import scorer
 from uqlm_like.text import comes_in_order, word_f1, words
 
 # "t" is what is left of "isn't".

@@ -8,7 +8,8 @@ import functools
 import math
 from collections import Counter
 
-from uqlm_like.evidence import Clusters, Evidence, Generation, Need
+from uqlm_like.evidence import Clusters, Evidence, Generation
+from uqlm_like.needs import Need
 from uqlm_like.scorers import consistency, semantic, token
 from uqlm_like.scorers.base import Scorer, agreement
 

@@ -10,9 +10,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from uqlm_like.evidence import Evidence, Need, Relation
-from uqlm_like.scorers.base import Scorer, ToUnit, scorer
+from uqlm_like.evidence import Evidence, Relation
+from uqlm_like.needs import Need
+from uqlm_like.scorers.base import Scorer, ToUnit
 from uqlm_like.scorers.maths import entropy
+from uqlm_like.scorers.registry import scorer
 from uqlm_like.scorers.semantic import count_to_unit
 from uqlm_like.scorers.token import tokens_by_sample
 

@@ -2,10 +2,11 @@
 
 import math
 
-from uqlm_like.evidence import Evidence, Need
-from uqlm_like.scorers.base import scorer
+from uqlm_like.evidence import Evidence
+from uqlm_like.needs import Need
 from uqlm_like.scorers.consistency import capped_by_entailment, cosine_sim
 from uqlm_like.scorers.maths import softmax
+from uqlm_like.scorers.registry import scorer
 from uqlm_like.scorers.token import log_likelihood, tokens_by_sample
 
 

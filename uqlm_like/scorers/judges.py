@@ -6,8 +6,10 @@ from statistics import fmean, median
 from typing import Any
 
 from uqlm_like.errors import InputError, Unscorable, unknown_name
-from uqlm_like.evidence import Evidence, Need, Record
-from uqlm_like.scorers.base import Scorer, register
+from uqlm_like.evidence import Evidence, Record
+from uqlm_like.needs import Need
+from uqlm_like.scorers.base import Scorer
+from uqlm_like.scorers.registry import register
 from uqlm_like.scorers.rubrics import RUBRICS
 
 AGGREGATIONS: dict[str, Callable[[Sequence[float]], float]] = {

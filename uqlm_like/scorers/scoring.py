@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from uqlm_like.errors import InputError, Unscorable, describe, unknown_name
-from uqlm_like.evidence import Evidence, Need
+from uqlm_like.evidence import Evidence
+from uqlm_like.needs import Need
 from uqlm_like.scorers import hybrid, token
-from uqlm_like.scorers.base import Scorer, get_scorer
+from uqlm_like.scorers.base import Scorer
 from uqlm_like.scorers.claims import ClaimScoring
+from uqlm_like.scorers.registry import get_scorer
 from uqlm_like.scorers.semantic import EntropyForm, entropy_form
 
 _LENGTH_NORMALIZED = (
@@ -107,7 +109,7 @@ class Scoring:
 
     scorers: Sequence[Scorer]
     combiner: Combiner
-    also_needs: frozenset[Need] = frozenset()
+    also_needs: frozenset[str] = frozenset()
     """Evidence that no column reads, for fitting later."""
     by_claim: ClaimScoring | None = None
     """Set where the confidence is made from that of the answer's claims."""
@@ -119,7 +121,7 @@ class Scoring:
         return self.combiner.description + over
 
     @property
-    def needs(self) -> frozenset[Need]:
+    def needs(self) -> frozenset[str]:
         averaged = self.combiner.inputs if isinstance(self.combiner, WeightedMean) else ()
         return self.also_needs.union(
             *(scorer.needs for scorer in self.scorers),
@@ -133,7 +135,7 @@ class Scoring:
         may_weigh = any(Need.SAMPLE_LOGPROBS in scorer.wants for scorer in self.scorers)
         return entropy_form(evidence) if may_weigh else "discrete"
 
-    def without(self, need: Need) -> "Scoring":
+    def without(self, need: str) -> "Scoring":
         """An even mean of the scorers that can do without `need`."""
         kept = [scorer for scorer in self.scorers if need not in scorer.needs_for_confidence]
         return Scoring(kept, WeightedMean.of(kept), self.also_needs - {need}) if kept else self

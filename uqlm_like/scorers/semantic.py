@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from uqlm_like.evidence import Evidence, Need
-from uqlm_like.scorers.base import Scorer, scorer
+from uqlm_like.evidence import Evidence
+from uqlm_like.needs import Need
+from uqlm_like.scorers.base import Scorer
 from uqlm_like.scorers.maths import entropy, softmax
+from uqlm_like.scorers.registry import scorer
 
 EntropyForm = Literal["weighted", "discrete"]
 

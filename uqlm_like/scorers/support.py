@@ -9,7 +9,8 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from uqlm_like.evidence import Evidence, Need, Relation
+from uqlm_like.evidence import Evidence, Relation
+from uqlm_like.needs import Need
 from uqlm_like.parts.language import language_of
 from uqlm_like.parts.terms import terms
 

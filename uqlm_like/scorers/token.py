@@ -3,9 +3,10 @@
 import math
 from statistics import fmean
 
-from uqlm_like.evidence import Evidence, Need, Tokens
-from uqlm_like.scorers.base import scorer
+from uqlm_like.evidence import Evidence, Tokens
+from uqlm_like.needs import Need
 from uqlm_like.scorers.maths import entropy
+from uqlm_like.scorers.registry import scorer
 
 _LARGEST_EXPONENT = 700.0
 

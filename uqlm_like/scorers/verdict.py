@@ -1,8 +1,9 @@
 """Scorers that report a model's own verdict on the answer."""
 
 from uqlm_like.errors import Unscorable
-from uqlm_like.evidence import Evidence, Need
-from uqlm_like.scorers.base import scorer
+from uqlm_like.evidence import Evidence
+from uqlm_like.needs import Need
+from uqlm_like.scorers.registry import scorer
 
 
 @scorer(needs=[Need.P_TRUE])

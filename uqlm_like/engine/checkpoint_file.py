@@ -17,7 +17,7 @@ from uqlm_like.errors import InputError, UQError
 from uqlm_like.evidence import Evidence
 from uqlm_like.storage import PathLike, read_versioned
 
-_FORMAT, _VERSION = "uqlm_like checkpoint", 1
+_FORMAT, _VERSION = "uqlm_like checkpoint", 2
 _TABLES = (
     "CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "CREATE TABLE rows (id INTEGER PRIMARY KEY, position INTEGER UNIQUE, input BLOB NOT NULL,"
@@ -179,6 +179,12 @@ class Checkpoint:
             self._db.execute("UPDATE rows SET position = NULL")
             self._db.execute(_MOVE)
             self._db.execute("DROP TABLE inputs")
+
+    def belong_to(self, job: Any) -> None:
+        """Record the job's signature. The rows that it saves are in the newest format."""
+        self.write_note("header", {"format": _FORMAT, "version": _VERSION})
+        self.write_note("job", job)
+        self.write_note("changes allowed", False)
 
     def discard_rows(self) -> None:
         self._execute("DELETE FROM rows")

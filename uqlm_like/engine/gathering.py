@@ -3,9 +3,9 @@
 import contextlib
 from collections.abc import Callable
 
+from uqlm_like.engine.progress import progress_bar
+from uqlm_like.engine.run import Run
 from uqlm_like.evidence import Evidence
-from uqlm_like.quantifiers.engine import Run
-from uqlm_like.quantifiers.progress import progress_bar
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
 from uqlm_like.storage import PathLike
@@ -28,7 +28,7 @@ async def gather_result(
     if checkpoint is None:
         source = run.rows(evidence)
     else:
-        from uqlm_like.quantifiers.checkpoint import checkpointed_rows
+        from uqlm_like.engine.checkpoint import checkpointed_rows
 
         source = checkpointed_rows(run, evidence, checkpoint)
     try:

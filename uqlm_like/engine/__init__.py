@@ -1,0 +1,1 @@
+"""Running a recipe: from prompts to scored rows, with or without a checkpoint."""

@@ -1,0 +1,65 @@
+"""A recipe: all that decides how a quantifier scores, apart from the model that answers."""
+
+import operator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from uqlm_like.collectors.base import collectors_for
+from uqlm_like.collectors.setup import Plan, Resources, Setup
+from uqlm_like.errors import InputError
+from uqlm_like.needs import Need
+from uqlm_like.reuse import Key
+from uqlm_like.scorers.judges import judges_of
+from uqlm_like.scorers.scoring import Scoring
+from uqlm_like.settings import Sampling
+
+MOST_SAMPLES = 1000
+
+
+def checked_count(count: Any) -> int:
+    is_whole = hasattr(count, "__index__") and not isinstance(count, bool)
+    if not is_whole or not 0 <= count <= MOST_SAMPLES:
+        raise InputError(f"`num_responses` is a whole number up to {MOST_SAMPLES}, not {count!r}.")
+    return operator.index(count)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """It never changes. A variant is a copy, made with `dataclasses.replace`."""
+
+    scoring: Scoring
+    resources: Resources
+    sampling: Sampling = field(default_factory=lambda: Sampling(num_responses=5))
+    """How a run samples unless it is told otherwise."""
+    white_box: bool = True
+    """Whether logprobs may be asked for."""
+    most_samples: int = MOST_SAMPLES
+    optional: frozenset[str] = frozenset()
+    """The needs to do without where the model cannot meet them, instead of ending the run."""
+
+    def with_settings(self, **changes: Any) -> "Recipe":
+        settings = self.resources.settings.replace(**changes)
+        return replace(self, resources=replace(self.resources, settings=settings))
+
+    def plan(self, num_responses: int | None = None) -> Plan:
+        """What a run collects for each prompt, at most."""
+        asked = self.sampling.num_responses if num_responses is None else num_responses
+        count, scorers, needs = checked_count(asked), self.scoring.scorers, self.scoring.needs
+        for scorer in scorers:
+            if Need.SAMPLES in scorer.needs_for_confidence and count < scorer.min_samples:
+                raise InputError(
+                    f"{scorer.name} needs at least {scorer.min_samples} samples, not {count}."
+                )
+        wants = frozenset[str]().union(*(scorer.wants for scorer in scorers if self.white_box))
+        return Plan(
+            needs - self.optional,
+            wants | (needs & self.optional),
+            min(count, self.most_samples) if Need.SAMPLES in needs else 0,
+            self.white_box,
+            tuple(judges_of(scorers).values()),
+        )
+
+
+def keys_of(setup: Setup) -> dict[str, Key]:
+    """For each piece that a setup needs, what would make it."""
+    return {str(kind.makes): kind.key(setup) for kind in collectors_for(setup.plan.needs)}
