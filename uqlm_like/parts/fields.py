@@ -8,7 +8,7 @@ A reference is any other answer to the same prompt: a sample, or another model's
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -97,29 +97,35 @@ class FieldComparison:
     @property
     def text_pairs(self) -> list[TextPair]:
         """The (premise, hypothesis) pairs whose relations `fields` needs."""
-        return self._text_pairs(
-            [
-                path
-                for path, field in self._fields.items()
-                if path in self._counted or not field.is_reasoning
-            ]
+        return both_ways(
+            found.agreement
+            for outcomes in self._outcomes
+            for path, found in (outcomes or {}).items()
+            if isinstance(found.agreement, tuple)
+            and (path in self._counted or not self._fields[path].is_reasoning)
         )
 
-    @property
-    def deciding_text_pairs(self) -> list[TextPair]:
-        """The pairs that `agrees` needs: none for a reference that other fields already refute."""
-        if not any(self.agrees(None)):
-            return []
-        return self._text_pairs(list(self._counted))
+    def open_pairs(self) -> list[list[TextPair] | None]:
+        """For each reference, the free texts on which its agreement with the whole answer turns.
 
-    def agrees(self, relations: Mapping[TextPair, Relation] | None) -> list[bool]:
-        """For each reference, whether it agrees on every field that counts.
-
-        Without `relations`, whether it still may.
+        None stands for a reference that disputes a field that counts.
         """
+
+        def pairs_in(outcomes: dict[Path, _Outcome] | None) -> list[TextPair] | None:
+            found = [
+                own.agreement for path, own in (outcomes or {}).items() if path in self._counted
+            ]
+            if outcomes is None or False in found:
+                return None
+            return [pair for pair in found if isinstance(pair, tuple)]
+
+        return list(map(pairs_in, self._outcomes))
+
+    def agrees(self, relations: Mapping[TextPair, Relation]) -> list[bool]:
+        """For each reference, whether it agrees on every field that counts."""
         return [
-            all(self._agrees(own, path, relations or {}) is not False for path in self._counted)
-            for own in self._outcomes
+            pairs is not None and all(self._mean_the_same(pair, relations) for pair in pairs)
+            for pairs in self.open_pairs()
         ]
 
     def fields(self, relations: Mapping[TextPair, Relation]) -> tuple[CheckedField, ...]:
@@ -131,13 +137,6 @@ class FieldComparison:
             paths = [own for path in self._fields for own in self._spellings(path)]
             require_known(self._rules.wanted, paths, may_lack_all=self._answer.kind == "tool_call")
         return tuple(self._checked(path, field, relations) for path, field in self._fields.items())
-
-    def _text_pairs(self, paths: Sequence[Path]) -> list[TextPair]:
-        found = (
-            own[path].agreement for own in self._outcomes if own for path in paths if path in own
-        )
-        pairs = (pair for pair in found if isinstance(pair, tuple))
-        return sorted({way for pair in pairs for way in (pair, (pair[1], pair[0]))})
 
     def _checked(
         self, path: Path, field: _Field, relations: Mapping[TextPair, Relation]
@@ -172,16 +171,17 @@ class FieldComparison:
         if path not in outcomes:  # this reference lacks it too
             return True
         found = outcomes[path].agreement
-        if isinstance(found, bool):
-            return found
-        if found not in relations:
+        return found if isinstance(found, bool) else self._mean_the_same(found, relations)
+
+    def _mean_the_same(self, pair: TextPair, relations: Mapping[TextPair, Relation]) -> bool | None:
+        if pair not in relations:
             return None
-        both_ways = relations[found], relations[found[1], found[0]]
+        judged = relations[pair], relations[pair[1], pair[0]]
         # "Delete old logs" entails "delete logs", and a tool would act on the difference.
         if self._answer.kind == "tool_call":
-            return all(relation.entails for relation in both_ways)
-        is_disputed = any((relation.contradiction or 0) > 0.5 for relation in both_ways)
-        return any(relation.entails for relation in both_ways) and not is_disputed
+            return all(relation.entails for relation in judged)
+        is_disputed = any((relation.contradiction or 0) > 0.5 for relation in judged)
+        return any(relation.entails for relation in judged) and not is_disputed
 
     def _counted_paths(self) -> set[Path]:
         wanted, kind = self._rules.wanted, self._answer.kind
@@ -268,6 +268,11 @@ class FieldComparison:
         extra = sorted(set(range(len(theirs.value))).difference(pairs.values()))
         indices = pairs | dict(enumerate(extra, len(ours.value)))
         return {own: theirs.value[other] for own, other in indices.items()}
+
+
+def both_ways(pairs: Iterable[TextPair]) -> list[TextPair]:
+    """Each pair once, and its reverse."""
+    return sorted({way for pair in pairs for way in (pair, (pair[1], pair[0]))})
 
 
 def _children(node: Node) -> dict[str | int, Node]:
