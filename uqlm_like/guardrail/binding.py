@@ -19,7 +19,7 @@ from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.utils.pydantic import is_basemodel_subclass
 
 from uqlm_like.errors import InputError
-from uqlm_like.guardrail.verdict import explain
+from uqlm_like.guardrail.report import explain
 
 Model = Runnable[Any, Any]
 Demand = Literal["tool_call", "format"]

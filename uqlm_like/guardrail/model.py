@@ -19,7 +19,7 @@ from langchain_core.language_models import (
     LanguageModelInput,
     ModelProfile,
 )
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, SystemMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import (
     Runnable,
@@ -31,21 +31,18 @@ from langchain_core.runnables import (
 )
 from pydantic import Field, PrivateAttr
 
-from uqlm_like.concurrency import run_sync
 from uqlm_like.errors import InputError
 from uqlm_like.guardrail import replies
 from uqlm_like.guardrail.binding import (
     Demand,
     Structure,
     demand_in,
-    has_abstained,
     rebind,
-    with_options,
 )
+from uqlm_like.guardrail.call import GuardedCall
 from uqlm_like.guardrail.callbacks import InnerCalls, ambient, split_off_counters, without_usage
 from uqlm_like.guardrail.policy import Policy
 from uqlm_like.guardrail.rejection import RecentRejections
-from uqlm_like.guardrail.verdict import Verdict, judge
 from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.llm.identity import model_name
 from uqlm_like.llm.redaction import redacting
@@ -216,14 +213,8 @@ class Guardrail(Policy, BaseChatModel):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> ChatResult:
-        inner, options = InnerCalls(run_manager), self._options(stop, kwargs, run_manager)
-        with self._one_call(messages, options, inner, run_manager):
-            verdict = run_sync(judge(self, self.llm, messages, options, inner))
-            reply = self._decide(verdict, options)
-            if isinstance(reply, Runnable):
-                output = reply.invoke(self._as_asked(messages), inner.config)
-                reply = replies.replacement(verdict, output)
-            message = self._finish(reply, verdict, options, inner, run_manager)
+        with self._one_call(messages, stop, kwargs, run_manager) as call:
+            message = self._finish(call.reply(), run_manager)
         if run_manager and run_manager.handlers:
             chunk = ChatGenerationChunk(message=replies.as_chunk(message))
             run_manager.on_llm_new_token(chunk.text, chunk=chunk)
@@ -237,15 +228,9 @@ class Guardrail(Policy, BaseChatModel):
         run_manager: AsyncCallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> ChatResult:
-        inner, options = InnerCalls(run_manager), self._options(stop, kwargs, run_manager)
-        hand_over = inner.config["configurable"].pop(_HAND_OVER, None)
-        with self._one_call(messages, options, inner, run_manager):
-            verdict = await judge(self, self.llm, messages, options, inner)
-            reply = self._decide(verdict, options)
-            if isinstance(reply, Runnable):
-                output = await reply.ainvoke(self._as_asked(messages), inner.config)
-                reply = replies.replacement(verdict, output)
-            message = self._finish(reply, verdict, options, inner, run_manager)
+        with self._one_call(messages, stop, kwargs, run_manager) as call:
+            hand_over = call.inner.config["configurable"].pop(_HAND_OVER, None)
+            message = self._finish(await call.areply(), run_manager)
         if hand_over:
             await hand_over(replies.as_chunk(message))
         if run_manager and run_manager.handlers:
@@ -272,10 +257,12 @@ class Guardrail(Policy, BaseChatModel):
     def _one_call(
         self,
         messages: list[BaseMessage],
-        options: dict[str, Any],
-        inner: InnerCalls,
+        stop: list[str] | None,
+        given: dict[str, Any],
         run: BaseRunManager | None,
-    ) -> Iterator[None]:
+    ) -> Iterator[GuardedCall]:
+        inner, options = InnerCalls(run), self._options(stop, given, run)
+
         def request() -> int:
             said = [message.model_dump(exclude={"id"}) for message in messages]
             models = [(r.model, r.options) for r in routes_of(self.llm, inner.config, options)]
@@ -285,7 +272,8 @@ class Guardrail(Policy, BaseChatModel):
         is_a_step = run is not None and run.parent_run_id is not None
         upheld = self._rejections.upheld(request) if is_a_step else contextlib.nullcontext()
         with ambient(inner.config), upheld, redacting():
-            yield
+            demand = self.demand or demand_in(options)
+            yield GuardedCall(self, self.llm, messages, options, demand, inner)
 
     def _options(
         self, stop: list[str] | None, given: dict[str, Any], run: BaseRunManager | None
@@ -295,35 +283,7 @@ class Guardrail(Policy, BaseChatModel):
         own = {"stop": stop or self.stop, "max_tokens": self.max_tokens}
         return {name: value for name, value in own.items() if value} | given
 
-    def _decide(self, verdict: Verdict, options: dict[str, Any]) -> AIMessage | Runnable[Any, Any]:
-        """The reply, or the fallback that is to give it."""
-        if verdict.accepted or self.on_reject == "annotate":
-            return replies.own_answer(verdict)
-        if self.on_reject == "raise":
-            raise verdict.rejection()
-        if isinstance(self.fallback, str):
-            return replies.abstention(verdict, self.fallback)
-        return with_options(self.fallback, options)
-
-    def _as_asked(self, messages: list[BaseMessage]) -> list[BaseMessage]:
-        system = self.uq.settings.system_prompt
-        return [SystemMessage(system), *messages] if system else messages
-
-    def _finish(
-        self,
-        reply: AIMessage,
-        verdict: Verdict,
-        options: dict[str, Any],
-        inner: InnerCalls,
-        run: BaseRunManager | None,
-    ) -> AIMessage:
-        # Text in place of a required structure breaks a parser, or makes an agent loop forever.
-        demand = self.demand or demand_in(options)
-        is_replaced = not verdict.accepted and self.on_reject == "fallback"
-        lacks_call = demand == "tool_call" and not reply.tool_calls
-        if demand and is_replaced and (lacks_call or has_abstained(reply)):
-            raise verdict.rejection()
-        reply.usage_metadata = inner.usage
+    def _finish(self, reply: AIMessage, run: BaseRunManager | None) -> AIMessage:
         # Streams use the id to see that the chunk and the message are the same answer.
         if run and (not reply.id or reply.id.startswith("lc_")):
             reply.id = f"lc_run--{run.run_id}"

@@ -8,19 +8,19 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from pydantic_core import to_jsonable_python
 
 from uqlm_like.errors import InputError
-from uqlm_like.guardrail.verdict import Verdict
+from uqlm_like.guardrail.decision import Decision, ScoredAnswer
+from uqlm_like.guardrail.report import report_on
 from uqlm_like.llm.reasoning import answer_span
 
 
-def own_answer(verdict: Verdict) -> AIMessage:
+def own_answer(answer: ScoredAnswer, decision: Decision) -> AIMessage:
     """The model's answer, passed or only annotated."""
-    otherwise = "undecided" if verdict.threshold is None else "flagged"
-    message = verdict.message
-    if verdict.is_refined:
-        message = _anew(verdict, verdict.row.refined_response or "")
-    elif not math.isnan(verdict.confidence):
+    message = answer.message
+    if answer.is_refined:
+        message = _new_message(answer, answer.row.refined_response or "")
+    elif not math.isnan(answer.confidence):
         message = _only_what_was_scored(message)
-    return _reported(message, verdict.report("accepted" if verdict.accepted else otherwise))
+    return _reported(message, report_on(answer, decision))
 
 
 def _only_what_was_scored(message: BaseMessage) -> BaseMessage:
@@ -60,24 +60,24 @@ def _blocks_within(blocks: list[Any], start: int, end: int) -> list[Any]:
     return kept
 
 
-def abstention(verdict: Verdict, text: str) -> AIMessage:
-    return _reported(_anew(verdict, text), verdict.report("abstained"))
+def abstention(answer: ScoredAnswer, text: str) -> AIMessage:
+    return _reported(_new_message(answer, text), report_on(answer, "abstained"))
 
 
-def _anew(verdict: Verdict, text: str) -> AIMessage:
+def _new_message(answer: ScoredAnswer, text: str) -> AIMessage:
     """A new message, since many fields of the model's own repeat its answer."""
-    model = verdict.message.response_metadata.get("model_name") or verdict.row.evidence.model
+    model = answer.message.response_metadata.get("model_name") or answer.row.evidence.model
     return AIMessage(text, response_metadata={"model_name": model, "finish_reason": "stop"})
 
 
-def replacement(verdict: Verdict, output: object) -> AIMessage:
+def replacement(answer: ScoredAnswer, output: object) -> AIMessage:
     """A fallback Runnable's output. If that was a guard too, its report is kept inside ours."""
     if output is None:
         raise InputError("The fallback returned None. It must return a message or a text.")
     if not isinstance(output, str | BaseMessage):
         output = json.dumps(to_jsonable_python(output), ensure_ascii=False)
     message = AIMessage(output) if isinstance(output, str) else output
-    report = verdict.report("fallback")
+    report = report_on(answer, "fallback")
     if "uq" in message.response_metadata:
         report["fallback"] = message.response_metadata["uq"]
     return _reported(message, report)

@@ -1,0 +1,50 @@
+"""What a guard does with a scored answer. This does no I/O."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from langchain_core.messages import BaseMessage
+
+from uqlm_like.guardrail.policy import Policy
+from uqlm_like.row import Row
+
+Decision = Literal["accepted", "flagged", "undecided", "abstained", "fallback", "raised"]
+
+REPLACING: frozenset[Decision] = frozenset({"abstained", "fallback"})
+"""The decisions that put another reply in the place of the model's answer."""
+
+
+@dataclass(frozen=True)
+class ScoredAnswer:
+    """The model's own answer, its row, and the confidence that it had to reach."""
+
+    message: BaseMessage
+    row: Row
+    threshold: float | None
+
+    @property
+    def is_refined(self) -> bool:
+        """Whether the answer to hand on is what is left once doubtful claims are removed."""
+        return bool(self.row.refined_response) and any(claim.removed for claim in self.row.claims)
+
+    @property
+    def confidence(self) -> float:
+        """The confidence of the answer to hand on."""
+        is_scored = not math.isnan(self.row.confidence)
+        return self.row.refined_confidence if self.is_refined and is_scored else self.row.confidence
+
+    @property
+    def passes(self) -> bool:
+        is_anything_left = self.row.refined_response != ""
+        return self.threshold is not None and is_anything_left and self.confidence >= self.threshold
+
+
+def decide(policy: Policy, answer: ScoredAnswer) -> Decision:
+    if answer.passes:
+        return "accepted"
+    if policy.on_reject == "annotate":
+        return "undecided" if answer.threshold is None else "flagged"
+    if policy.on_reject == "raise":
+        return "raised"
+    return "abstained" if isinstance(policy.fallback, str) else "fallback"
