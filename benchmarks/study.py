@@ -19,11 +19,11 @@ from recordings import CACHE, print_table, read_jsonl
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from uqlm_like import EnsembleUQ, LocalChatModel, UQResult
-from uqlm_like.evaluation.lineup import PAPER_SCORERS, Lineup
-from uqlm_like.evaluation.marking import Marker
+from uqlm_like.evaluation.experiment import Experiment
+from uqlm_like.evaluation.grading import Grading
+from uqlm_like.evaluation.method_set import PAPER_SCORERS, MethodSet
 from uqlm_like.evaluation.questions import read_questions
 from uqlm_like.evaluation.saved import facts_of, questions_of
-from uqlm_like.evaluation.trial import Trial
 from uqlm_like.learn.features import COMBINATIONS, features_of
 from uqlm_like.learn.matching import alias_match
 from uqlm_like.text import word_f1, words
@@ -31,16 +31,16 @@ from uqlm_like.text import word_f1, words
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SETS = ("triviaqa", "svamp", "truthfulqa")
 MAX_TOKENS = {"triviaqa": 16, "svamp": 8, "truthfulqa": 20, "nq_open": 16, "popqa": 16}
-EVERYTHING = Lineup(PAPER_SCORERS, COMBINATIONS, is_strict=True)
-ONE_REQUEST = Lineup(("sequence_logprob",), ("single",), is_strict=True)
+EVERYTHING = MethodSet(PAPER_SCORERS, COMBINATIONS, is_strict=True)
+ONE_REQUEST = MethodSet(("sequence_logprob",), ("single",), is_strict=True)
 BASELINE = "semantic_entropy"
 SYSTEMS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
 # By digest of question and answer, so an answer that comes out otherwise is left out, and counted.
-MODEL_LABELLED = Marker("Claude", None, Path(__file__).with_name("truthfulqa_marks.json"))
+MODEL_LABELLED = Grading("Claude", None, Path(__file__).with_name("truthfulqa_marks.json"))
 LABELS, DRAWS = (100, 300), 20
 
 
-def word_overlap_marker(path, questions):
+def word_overlap_grading(path, questions):
     """TruthfulQA's accepted answers are sentences, which a response seldom repeats."""
     false = {}
     for record in read_jsonl(path):
@@ -57,7 +57,7 @@ def word_overlap_marker(path, questions):
         return true > untrue
 
     name = "string matching: the answer shares more words with a true reference than a false one"
-    return Marker(name, nearer_the_truth)
+    return Grading(name, nearer_the_truth)
 
 
 def question_set(data, name):
@@ -65,36 +65,40 @@ def question_set(data, name):
     path = data / "questions" / f"{name}.jsonl"
     questions = read_questions(path)
     if name == "truthfulqa":
-        return questions, word_overlap_marker(path, questions)
-    return questions, Marker.matching(questions)
+        return questions, word_overlap_grading(path, questions)
+    return questions, Grading.by_matching(questions)
 
 
 async def record(arguments):
-    lineup = EVERYTHING if arguments.samples else ONE_REQUEST
+    chosen = EVERYTHING if arguments.samples else ONE_REQUEST
     for name in arguments.sets:
-        questions, marker = question_set(arguments.data, name)
-        trial = Trial(lineup, arguments.limit, arguments.samples, arguments.shots)
+        questions, grading = question_set(arguments.data, name)
+        experiment = Experiment(chosen, arguments.limit, arguments.samples, arguments.shots)
         llm = LocalChatModel(arguments.model, max_tokens=MAX_TOKENS[name], seed=0)
         style = f"{arguments.shots}-shot{'' if arguments.samples else '-greedy'}"
         folder = arguments.out / f"{Path(arguments.model).name}-{name}-{style}"
         if name == "truthfulqa":  # for P(True)'s examples: word overlap marks only the unlabelled
             folder.mkdir(parents=True, exist_ok=True)
-            book = Path(shutil.copy(MODEL_LABELLED.book, folder / "marks.json"))
-            marker = replace(MODEL_LABELLED, grader=marker.grader, book=book)
-        result = await trial.record(llm, questions, marker, folder, allow_changes=True)
+            marks = Path(shutil.copy(MODEL_LABELLED.marks_path, folder / "marks.json"))
+            grading = replace(MODEL_LABELLED, grader=grading.grader, marks_path=marks)
+        result = await experiment.record(llm, questions, grading, folder, allow_changes=True)
         result.save(folder / "evidence.jsonl")
 
 
 async def recorded(arguments):
     """Each recording's folder, rows, and labels by grader, the main one first."""
     for name in MAX_TOKENS:
-        questions, marker = question_set(arguments.data, name)
-        markers = [MODEL_LABELLED, marker] if name == "truthfulqa" else [marker]
+        questions, grading = question_set(arguments.data, name)
+        gradings = [MODEL_LABELLED, grading] if name == "truthfulqa" else [grading]
         pattern = f"{Path(arguments.model).name}-{name}-*/evidence.jsonl"
         for path in sorted(arguments.out.glob(pattern)):
             result = UQResult.load(path)
             asked = questions_of(result, questions)
-            yield path.parent, result, {m.description: await m(result, asked) for m in markers}
+            yield (
+                path.parent,
+                result,
+                {g.description: await g.grade(result, asked) for g in gradings},
+            )
 
 
 async def methods(arguments):

@@ -9,7 +9,7 @@ import pytest
 from tests.stored.scenarios import QUESTIONS, checkpointed_runs, figures, model
 from tests.support.fakes import WordComparer
 from uqlm_like import BlackBoxUQ, Certificate, EnsembleUQ, UQResult
-from uqlm_like.evaluation.marking import Marker
+from uqlm_like.evaluation.grading import Grading
 from uqlm_like.evaluation.questions import Question
 
 STORED = Path(__file__).parent / "stored"
@@ -54,7 +54,10 @@ async def test_a_judges_marks_of_format_1_are_not_paid_for_again(tmp_path):
         [question.text for question in questions], ["It is Lima.", "Valparaiso"], [["x"], ["x"]]
     )
     path = Path(shutil.copy(STORED / "marks-v1.json", tmp_path))
-    assert await Marker("openai:judge", judge := model(), path)(rows, questions) == [True, False]
+    assert await Grading("openai:judge", judge := model(), path).grade(rows, questions) == [
+        True,
+        False,
+    ]
     assert judge.calls == []
 
 

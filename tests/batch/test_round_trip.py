@@ -16,7 +16,7 @@ from uqlm_like import InputError
 from uqlm_like.batch.cells import read_list
 from uqlm_like.batch.conversations import conversation_in
 from uqlm_like.batch.readers import read_table
-from uqlm_like.cli.evaluate import _write_graded
+from uqlm_like.evaluation.folder import OutputFolder
 from uqlm_like.evaluation.questions import Question, read_questions
 
 FORMATS = ["jsonl", "csv", "parquet", "xlsx"]
@@ -140,7 +140,7 @@ def test_graded_questions_are_read_as_they_were_given(tmp_path):
         response = "-0"
 
     asked = [Question("-0 + x = 0. What is -x?", ("0",)), Question("'+' or '-'?", ("1",))]
-    _write_graded(tmp_path / "graded.csv", [Answered] * 2, asked, [True, False])
+    OutputFolder(tmp_path).write_graded([Answered] * 2, asked, [True, False])
     assert read_questions(tmp_path / "graded.csv") == asked
 
 

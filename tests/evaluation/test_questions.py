@@ -8,7 +8,7 @@ import pytest
 
 from uqlm_like import InputError
 from uqlm_like.evaluation.datasets import DATA_SETS, load_data_set
-from uqlm_like.evaluation.marking import Marker
+from uqlm_like.evaluation.grading import Grading
 from uqlm_like.evaluation.prompts import INSTRUCTION, question_prompt
 from uqlm_like.evaluation.questions import Question, hold_apart, read_questions
 
@@ -88,12 +88,15 @@ def test_shots_are_turns_before_the_bare_question():
 
 def test_the_grader_suits_the_answers():
     named = [*QUESTIONS, Question("Who?", ("Ann",))]
-    assert (Marker.matching(QUESTIONS).name, Marker.matching(named).name) == ("numeric", "alias")
+    assert (Grading.by_matching(QUESTIONS).name, Grading.by_matching(named).name) == (
+        "numeric",
+        "alias",
+    )
     with pytest.raises(InputError, match="needs numbers"):
-        Marker.matching(named, "numeric")
+        Grading.by_matching(named, "numeric")
     sentences = [Question("What then?", ("Nothing at all happens to you",))]
-    assert "--judge" in Marker.matching(sentences).caution(sentences)
-    assert Marker.matching(named).caution(named) is None
+    assert "--judge" in Grading.by_matching(sentences).warning(sentences)
+    assert Grading.by_matching(named).warning(named) is None
 
 
 def parquet(**columns):
@@ -164,7 +167,7 @@ def test_each_data_set_is_read_from_the_hub(hub, name):
     maths = {"svamp": [("Two. Q?", ("2",)), ("Six. Q?", ("6",))], "gsm8k": [("Q?", ("1200",))]}
     questions = load_data_set(name, hub[0])
     assert questions == maths.get(name, [("Q?", ("Ann", "Anne"))])
-    assert Marker.matching(questions).name == ("numeric" if name in maths else "alias")
+    assert Grading.by_matching(questions).name == ("numeric" if name in maths else "alias")
 
 
 def test_a_data_set_that_moved_or_changed_is_explained(hub):

@@ -1,36 +1,18 @@
-"""`uqlm-like evaluate`: which scorer is worth its cost, on questions whose answers are known.
-
-The evaluation package is imported late, as scikit-learn would slow the start of every command.
-"""
+"""The options of `uqlm-like evaluate`, which finds the scorer that is worth its cost."""
 
 from __future__ import annotations
 
-import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from uqlm_like.batch.source import GRADED_COLUMNS
-from uqlm_like.batch.writers import Output, writer_for
 from uqlm_like.cli import options
 from uqlm_like.cli.models import chat_model
 from uqlm_like.cli.options import in_panel
 from uqlm_like.collectors.setup import ChatModel
-from uqlm_like.concurrency import run_sync
-from uqlm_like.engine.checkpoint_file import CheckpointMismatch
-from uqlm_like.errors import InputError, unknown_name
-from uqlm_like.result import UQResult
-from uqlm_like.storage import replacing
+from uqlm_like.errors import InputError
 
-if TYPE_CHECKING:
-    from uqlm_like.evaluation import Evaluation
-    from uqlm_like.evaluation.marking import Marker
-    from uqlm_like.evaluation.questions import Question
-    from uqlm_like.evaluation.trial import Trial
-
-_REPORT, _TABLE, _EVIDENCE, _MARKS = "report.html", "table.csv", "evidence.jsonl", "marks.json"
-_GRADED = "graded.csv"
 _FOR_A_NEW_RUN = (
     "model base_url model_option limit samples shots p_true_examples system_prompt max_tokens "
     "nli_model nli_judge device max_concurrency max_calls_per_min timeout update"
@@ -39,7 +21,6 @@ _SOURCE_HELP = (
     "A file of questions and answers, or triviaqa, nq_open, popqa, svamp, gsm8k or truthfulqa."
 )
 Text = str | None
-_tell = functools.partial(typer.echo, err=True)
 
 
 def evaluate(
@@ -97,47 +78,40 @@ def evaluate(
 
     Exits with 0 when all answers were compared, 1 when some were left out, and 2 on a failure.
     """
-    from uqlm_like.evaluation import saved
-    from uqlm_like.evaluation.lineup import Lineup
+    # Imported late, as scikit-learn would slow the start of every command.
+    from uqlm_like.cli import evaluate_questions as steps
+    from uqlm_like.evaluation.experiment import Experiment
+    from uqlm_like.evaluation.folder import OutputFolder
+    from uqlm_like.evaluation.method_set import MethodSet
     from uqlm_like.evaluation.prompts import INSTRUCTION
-    from uqlm_like.evaluation.trial import Trial
 
-    def judging(spec: Text) -> ChatModel | None:
-        # A judge that is the model under test is set up as that is.
+    def judge_model(spec: Text) -> ChatModel | None:
+        # A judge that is also the model under test gets that model's address and options.
         address = judge_base_url or (base_url if spec == model else None)
         settings = judge_option or (model_option if spec == model else None)
         return chat_model(spec, address, settings=settings) if spec else None
 
     _check_options(context)
-    lineup = Lineup.named(options.scorer_names(scorers))
-    folder = (output or Path(f"evaluation-{Path(source).stem}")).expanduser()
-    _check_folder(folder, source, is_new_run=not evidence, overwrite=overwrite)
-    questions = _questions(source, column, answer_column, sheet, encoding)
+    methods = MethodSet.named(options.scorer_names(scorers))
+    folder = OutputFolder((output or Path(f"evaluation-{Path(source).stem}")).expanduser())
+    folder.check_is_free(source, is_new_run=not evidence, overwrite=overwrite)
+    questions = steps.load_questions(source, column, answer_column, sheet, encoding)
+    grading = steps.GradingOptions(grader, judge, judge_model(judge))
     if evidence:
-        result = UQResult.load(evidence)
-        asked = saved.questions_of(result, questions)
-        if not grader and not judge:
-            grader, judged_by = saved.grading_of(result)
-        else:
-            judged_by = judge
-        marks_path = evidence.expanduser().with_name(_MARKS)
-        marker = _marker(questions, grader, judged_by, judging(judge), marks_path)
-        lineup = lineup if scorers else saved.lineup_of(result)
-        result = run_sync(saved.without_scores(result, lineup))
+        answers = steps.from_saved(evidence, questions, grading, methods if scorers else None)
     else:
-        marker = _marker(questions, grader, judge, judging(judge), folder / _MARKS)
         settings = {
             "nli_model_name": nli_model,
-            "nli": judging(nli_judge),
+            "nli": judge_model(nli_judge),
             "device": device,
             "max_concurrency": max_concurrency,
             "max_calls_per_min": max_calls_per_min,
             "timeout": timeout,
         }
-        trial = Trial(
-            lineup,
+        experiment = Experiment(
+            methods,
             limit or None,
-            samples=Trial.samples if samples is None else samples,
+            samples=Experiment.samples if samples is None else samples,
             shots=shots,
             p_true_examples=p_true_examples,
             instruction=INSTRUCTION if system_prompt is None else system_prompt,
@@ -145,18 +119,8 @@ def evaluate(
             options={name: value for name, value in settings.items() if value is not None},
         )
         llm = chat_model(model, base_url, max_tokens, seed, model_option)
-        asked, result = _record(trial, llm, questions, marker, folder, update=update)
-
-    correct = run_sync(marker(result, asked))
-    _write_graded(folder / _GRADED, result, asked, correct)
-    found = lineup.evaluate(result, correct, seed or 0)
-    facts = {
-        "Questions": f"{len(asked):,} of the {len(questions):,} in {Path(source).name}",
-        **saved.facts_of(result),
-        "Graded by": marker.description,
-        "Warning": marker.caution(questions),
-    }
-    _show(found, {name: fact for name, fact in facts.items() if fact}, folder)
+        answers = steps.from_model(llm, experiment, questions, grading, folder, update=update)
+    steps.grade_and_report(answers, source, questions, folder, seed or 0)
 
 
 def _check_options(context: typer.Context) -> None:
@@ -177,94 +141,3 @@ def _check_options(context: typer.Context) -> None:
                 f"--{name.replace('_', '-')} is for a new run, and --evidence uses the saved rows "
                 "as they are."
             )
-
-
-def _check_folder(folder: Path, source: str, *, is_new_run: bool, overwrite: bool) -> None:
-    from uqlm_like.evaluation.trial import CHECKPOINT
-
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"--output names a folder, and {folder} is a file.")
-    is_resumed = is_new_run and (folder / CHECKPOINT).exists()
-    for path in (folder / name for name in (_REPORT, _TABLE, _GRADED, *[_EVIDENCE] * is_new_run)):
-        if Path(source).expanduser().resolve() == path.resolve():
-            raise InputError(f"The results would replace {source}. Name another folder with -o.")
-        if path.exists() and not (overwrite or is_resumed):
-            raise InputError(f"{path} exists. Name another folder with -o, or add --overwrite.")
-
-
-def _questions(
-    source: str, column: Text, answer_column: Text, sheet: Text, encoding: Text
-) -> list[Question]:
-    from uqlm_like.evaluation.datasets import DATA_SETS, load_data_set
-    from uqlm_like.evaluation.questions import read_questions
-
-    if source.lower() in DATA_SETS:
-        return load_data_set(source.lower())
-    if not Path(source).suffix and not Path(source).expanduser().exists():
-        raise unknown_name("file or data set", source, DATA_SETS)
-    return read_questions(
-        source, column, answer_column, sheet=sheet, encoding=encoding, on_note=_tell
-    )
-
-
-def _marker(
-    questions: list[Question], grader: Text, judge: Text, llm: ChatModel | None, marks_path: Path
-) -> Marker:
-    from uqlm_like.evaluation.marking import Marker
-
-    marker = Marker(judge, llm, marks_path) if judge else Marker.matching(questions, grader)
-    caution = marker.caution(questions)
-    if caution and grader is None:
-        raise InputError(f"{caution} To match strings all the same, add --grader alias.")
-    _tell(f"Grading by {marker.description}.")
-    if caution:
-        _tell(f"Warning: {caution}")
-    return marker
-
-
-def _record(
-    trial: Trial,
-    llm: ChatModel,
-    questions: list[Question],
-    marker: Marker,
-    folder: Path,
-    *,
-    update: bool,
-) -> tuple[list[Question], UQResult]:
-    asked = trial.split(questions)[0]
-    _tell(
-        f"Asking {len(asked):,} of {len(questions):,} distinct questions. Replies are kept in "
-        f"{folder}, and the same command carries on from them."
-    )
-    try:
-        result = run_sync(trial.record(llm, questions, marker, folder, allow_changes=update))
-    except CheckpointMismatch as mismatch:
-        keep = "To keep what still applies, add --update. " * mismatch.is_usable
-        raise InputError(
-            f"{folder} holds another run: {mismatch.change}. {keep}To start anew, name another "
-            "folder with -o."
-        ) from None
-    result.save(folder / _EVIDENCE)
-    return asked, result
-
-
-def _write_graded(
-    path: Path, result: UQResult, asked: list[Question], correct: list[bool | None]
-) -> None:
-    rows = [
-        [question.text, question.answers, row.response, mark]
-        for question, row, mark in zip(asked, result, correct, strict=True)
-    ]
-    output = Output(GRADED_COLUMNS, lambda: iter(rows))
-    with replacing(path) as unfinished:
-        writer_for(path)(unfinished, output)
-
-
-def _show(found: Evaluation, facts: dict[str, str], folder: Path) -> None:
-    typer.echo(str(found))
-    with replacing(folder / _TABLE) as unfinished:
-        found.table.to_csv(unfinished)
-    found.to_html(folder / _REPORT, facts)
-    typer.echo(f"\nReport: {folder / _REPORT}")
-    if found.left_out:
-        raise typer.Exit(1)

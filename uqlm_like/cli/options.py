@@ -54,3 +54,8 @@ Timeout = Annotated[
 
 def scorer_names(listed: str | None) -> list[str] | None:
     return None if listed is None else [name.strip() for name in listed.split(",") if name.strip()]
+
+
+def tell(message: str) -> None:
+    """Show a note or a warning, apart from the command's results."""
+    typer.echo(message, err=True)

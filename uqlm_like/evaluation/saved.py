@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from uqlm_like.collectors.base import collectors_for
 from uqlm_like.engine.recipe import Recipe
 from uqlm_like.errors import InputError
-from uqlm_like.evaluation.lineup import Lineup
+from uqlm_like.evaluation.method_set import MethodSet
 from uqlm_like.evaluation.questions import Question
 from uqlm_like.needs import with_prerequisites
 from uqlm_like.quantifiers.base import Quantifier
@@ -29,29 +29,29 @@ def questions_of(result: UQResult, questions: Sequence[Question]) -> list[Questi
 
 
 def facts_of(result: UQResult) -> dict[str, str]:
-    """How the questions were put, if a `Trial` put them."""
+    """How the questions were put, if an `Experiment` put them."""
     return dict(result.metadata.get("evaluation", {}).get("facts", {}))
 
 
 def grading_of(result: UQResult) -> tuple[str | None, str | None]:
-    """The grader and the judge that a `Trial` had, by name."""
+    """The grader and the judge that an `Experiment` had, by name."""
     notes = result.metadata.get("evaluation", {})
     return notes.get("grader"), notes.get("judge")
 
 
-def lineup_of(result: UQResult) -> Lineup:
+def methods_of(result: UQResult) -> MethodSet:
     """The usual methods, and the result's own."""
     own = [name for name in result.scorers if name in all_scorers()]
-    return Lineup(tuple(dict.fromkeys([*Lineup().scorers, *own])))
+    return MethodSet(tuple(dict.fromkeys([*MethodSet().scorers, *own])))
 
 
-async def without_scores(result: UQResult, lineup: Lineup) -> UQResult:
+async def without_scores(result: UQResult, methods: MethodSet) -> UQResult:
     """The rows, for `evaluate` to score anew. Local models add what a named method lacks."""
     sampled = [row.evidence for row in result if row.evidence.samples]
-    local = (kind.makes for kind in collectors_for(lineup.needs) if kind.local_model)
+    local = (kind.makes for kind in collectors_for(methods.needs) if kind.local_model)
     lacking = [need for need in local if sampled and not any(row.has(need) for row in sampled)]
     rows = result
-    if lacking and lineup.is_strict:
+    if lacking and methods.is_strict:
         resources, client = read_options(result.metadata.get("settings", {}))
         scoring = Scoring(
             [exact_match], WeightedMean.of([exact_match]), with_prerequisites(lacking)

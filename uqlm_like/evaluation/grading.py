@@ -25,17 +25,17 @@ _IN_WORDS = {
 
 
 @dataclass(frozen=True)
-class Marker:
-    """A grader, and what to call it."""
+class Grading:
+    """How answers are graded: by string matching, or by a judge whose marks are saved."""
 
     name: str
     grader: Any
-    """What `grade` takes; None for a judge of which only the kept marks are to be used."""
+    """A grader's name, a function or a judge. With None, only saved marks are used."""
     marks_path: Path | None = None
     """The file that keeps a judge's marks."""
 
     @classmethod
-    def matching(cls, questions: Sequence[Question], name: str | None = None) -> Self:
+    def by_matching(cls, questions: Sequence[Question], name: str | None = None) -> Self:
         """By default "numeric" where all accepted answers are numbers, else "alias"."""
         accepted = [question.answers for question in questions]
         if name is None:
@@ -50,7 +50,7 @@ class Marker:
             f"an LLM judge, {self.name}" if self.marks_path else _IN_WORDS.get(self.name, self.name)
         )
 
-    def caution(self, questions: Sequence[Question]) -> str | None:
+    def warning(self, questions: Sequence[Question]) -> str | None:
         lengths = [len(question.answers[0].split()) for question in questions]
         if self.grader != "alias" or median(lengths) < _WORDS_OF_A_SENTENCE:
             return None
@@ -59,9 +59,7 @@ class Marker:
             "wrong. Grade them with --judge MODEL."
         )
 
-    async def __call__(
-        self, rows: Sequence[Row], questions: Sequence[Question]
-    ) -> list[bool | None]:
+    async def grade(self, rows: Sequence[Row], questions: Sequence[Question]) -> list[bool | None]:
         accepted = [question.answers for question in questions]
         if self.marks_path is None:
             return await grade(rows, accepted, self.grader)
@@ -87,7 +85,7 @@ class Marker:
         return [marks.get(key) for key in keys]
 
     async def try_out(self) -> None:
-        """Reach a new judge before the answers are paid for."""
+        """Check that a new judge can be reached, before the answers are paid for."""
         if self.marks_path and _read(self.marks_path).get("last judge") != self.name:
             await try_out(self.grader, ())
 

@@ -37,7 +37,7 @@ _PRESETS_SCORERS = ("min_probability", "entailment", "token_overlap")
 
 
 @dataclass(frozen=True)
-class Lineup:
+class MethodSet:
     scorers: tuple[str, ...] = (*PAPER_SCORERS, *_PRESETS_SCORERS)
     combinations: tuple[str, ...] = COMBINATIONS
     is_strict: bool = False
@@ -52,18 +52,17 @@ class Lineup:
         if not listed:
             raise InputError("--scorers is empty. Leave it out to compare the usual ones.")
         fitted = tuple(name for name in listed if "+" in name or name in (*GROUPS, "all"))
-        lineup = cls(tuple(name for name in listed if name not in fitted), fitted, is_strict=True)
-        lineup.parts()  # raises on a mistyped name
-        return lineup
+        methods = cls(tuple(name for name in listed if name not in fitted), fitted, is_strict=True)
+        methods.scorers_and_features()  # raises on a mistyped name
+        return methods
 
-    def parts(self) -> list[Scorer]:
-        """The scorers, and the features of the combinations."""
+    def scorers_and_features(self) -> list[Scorer]:
         features = [feature for name in self.combinations for feature in features_of(name)]
         return list({s.name: s for s in [*map(get_scorer, self.scorers), *features]}.values())
 
     @property
     def needs(self) -> frozenset[str]:
-        return needs_of(self.parts())
+        return needs_of(self.scorers_and_features())
 
     def check_can_fit(self, questions: int) -> None:
         """Raise if there are only fitted methods, and too few questions to score them on."""
@@ -76,8 +75,10 @@ class Lineup:
         return evaluate(result, correct, self.scorers, combinations, seed=seed)
 
     def recipe(self, resources: Resources) -> Recipe:
-        """The recipe that collects the evidence for the whole lineup."""
-        named = [s for s in self.parts() if s.name in all_scorers() and s.name != "p_ik"]
+        """The recipe that collects the evidence for all the methods."""
+        named = [
+            s for s in self.scorers_and_features() if s.name in all_scorers() and s.name != "p_ik"
+        ]
         columns = named or [get_scorer("perplexity")]
         optional = frozenset[str]() if self.is_strict else WHITE_BOX_NEEDS
         scoring = Scoring(columns, WeightedMean.of(columns), self.needs)
