@@ -1,10 +1,11 @@
-"""A file that is replaced is never more readable than it was."""
+"""Saving never makes private text more readable than it was."""
 
 import os
 import stat
 
 import pytest
 
+from uqlm_like import Checkpoint
 from uqlm_like.storage import replacing
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
@@ -26,3 +27,11 @@ def test_permissions_while_and_after_writing(tmp_path, request, before, during, 
         assert stat.S_IMODE(unfinished.stat().st_mode) == during
 
     assert (stat.S_IMODE(target.stat().st_mode), target.read_text()) == (after, "private")
+
+
+def test_only_its_owner_can_read_a_checkpoint(tmp_path):
+    with Checkpoint(tmp_path / "job.checkpoint") as checkpoint:
+        checkpoint.write_note("job", "private")
+        modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()}
+
+    assert modes == {"job.checkpoint": 0o600, "job.checkpoint-wal": 0o600}

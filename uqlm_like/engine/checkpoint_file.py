@@ -60,6 +60,9 @@ class Checkpoint:
 
     def __enter__(self) -> Self:
         self.path.parent.mkdir(parents=True, exist_ok=True)
+        # It holds the prompts and answers, which may come from a private file or go to one.
+        with contextlib.suppress(OSError):  # it exists, or SQLite explains why it cannot
+            self.path.touch(0o600, exist_ok=False)
         with self._explained():
             self._db = sqlite3.connect(
                 self.path.absolute(), timeout=0, isolation_level=None, check_same_thread=False
