@@ -1,5 +1,6 @@
 """Checking an answer's statements against a library of documents."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ _PLAIN_TERMS = terms(
     customer people person author experience variety range type way positive negative mixed praise
     criticize appreciate enjoy highlight"""
 )
+_CONJUNCTION = re.compile(r" (?:and|but|which|while|with|as well as|plus) |; ")
 _UNSUPPORTED = Relation(entails=False, entailment=0.0, contradiction=0.0)
 
 
@@ -124,6 +126,7 @@ class SourceChecker:
         if views.cover.facts > 1:  # which number belongs to which fact is for the comparer to see
             passage, context = f"{passage} {context}", ""
         names = unfound_names(text, self.library, self.language)
+        clauses = list(filter(self._terms, _CONJUNCTION.split(text)))
         found = len(self._found(in_words(text)))
         return SourceCheck(
             claim=statement.claim,
@@ -134,6 +137,7 @@ class SourceChecker:
             missing_terms=len(self._terms(in_words(text))) - found,
             missing_values=unfound_values(in_words(text), passage, context, self.language),
             missing_names=tuple(name for name in names if name not in self.question),
+            has_strange_clause=len(clauses) > 1 and not all(map(self._found, clauses)),
         )
 
 

@@ -92,12 +92,13 @@ def _opening(claim: Claim, reading: Reading, question: str, *, has_more: bool) -
 
 
 def _as_statement(question: str) -> str:
-    """ "Do you ship to Peru?" becomes "you ship to Peru.", which an NLI model reads better."""
+    """ "Do you ship to Peru?" becomes "We ship to Peru.", which an NLI model reads better."""
     asked = [s.text for s in sentences(question) if s.text.endswith("?")] or [question]
     text = _TAG_QUESTION.sub("", asked[-1]).rstrip("?")
     if inverted := _INVERTED.match(text):
         verb = "" if inverted["verb"].lower().startswith("d") else f" {inverted['verb'].lower()}"
-        text = inverted["subject"] + verb + text[inverted.end() :]
+        subject = "We" if inverted["subject"] == "you" else inverted["subject"]
+        text = subject + verb + text[inverted.end() :]
     return f"{text}."
 
 

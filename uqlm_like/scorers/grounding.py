@@ -10,12 +10,14 @@ from uqlm_like.evidence import Claim, Record, Relation
 
 Finding = Literal["supported", "contradicted", "unsupported"]
 
-_BASE_ODDS = 1.9
+_BASE_ODDS = 2.8
 _WEIGHT_OF_ENTAILMENT = 0.3
 _WEIGHT_OF_MISSING_TERMS = 0.7
 _WITH_A_STRANGE_NAME = 0.22
+_WITH_A_STRANGE_CLAUSE = 0.35
 _WITH_A_WRONG_VALUE = 0.25
 _TERMS_OF_A_SHORT_CLAIM = 10
+_TERMS_OF_A_FRAGMENT = 3
 
 
 class SourceCheck(Record):
@@ -32,6 +34,8 @@ class SourceCheck(Record):
     missing_values: tuple[str, ...] = ()
     """The claim's numbers, dates and times that the passage lacks."""
     missing_names: tuple[str, ...] = ()
+    has_strange_clause: bool = False
+    """Whether a clause of the claim has no word in common with the sources."""
 
     @property
     def confidence(self) -> float:
@@ -60,6 +64,11 @@ def _belief(check: SourceCheck) -> float:
     odds *= (1 - contradiction) * (1 + check.found_terms)
     odds /= (1 + check.missing_terms) ** _WEIGHT_OF_MISSING_TERMS
     odds *= _WITH_A_STRANGE_NAME if check.missing_names else 1
+    odds *= _WITH_A_STRANGE_CLAUSE if check.has_strange_clause and entailment < 0.5 else 1
     belief: float = odds / (1 + odds)
-    is_short = check.found_terms + check.missing_terms <= _TERMS_OF_A_SHORT_CLAIM
-    return min(belief, 1 - contradiction) if is_short else belief
+    # The shorter a claim is, the less can shared words outweigh what the model says of it.
+    length = check.found_terms + check.missing_terms
+    is_refused = (length <= _TERMS_OF_A_SHORT_CLAIM and contradiction > 0.5) or (
+        length <= _TERMS_OF_A_FRAGMENT and entailment < 0.25
+    )
+    return belief / 2 if is_refused else belief
