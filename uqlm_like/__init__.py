@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from uqlm_like.needs import Need as Need
     from uqlm_like.quantifiers.base import Quantifier as Quantifier
     from uqlm_like.quantifiers.ensemble import EnsembleUQ as EnsembleUQ
+    from uqlm_like.quantifiers.grounded import GroundedUQ as GroundedUQ
     from uqlm_like.quantifiers.long_text import LongTextUQ as LongTextUQ
     from uqlm_like.quantifiers.options import QuantifierOptions as QuantifierOptions
     from uqlm_like.quantifiers.panel import LLMPanel as LLMPanel
@@ -62,6 +63,7 @@ _HOME_OF = {
     "Evaluation": "evaluation",
     "Evidence": "evidence",
     "Generation": "evidence",
+    "GroundedUQ": "quantifiers.grounded",
     "Guardrail": "guardrail",
     "InputError": "errors",
     "LLMJudge": "scorers.judges",

@@ -123,6 +123,33 @@ class Claim(Record):
     """The headings, lead-ins and rank that it stands under, and is checked with."""
 
 
+class Source(Record):
+    """A document that an answer is meant to rest on."""
+
+    text: str
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+
+class SourceCheck(Record):
+    """One claim against the passage of the sources that bears on it most."""
+
+    claim: Claim
+    document: int
+    """The position of the passage's document among the row's sources."""
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    """That document's. For a source in the prompt, the role and the position of its message."""
+    passage: str
+    relation: Relation
+    found_terms: int
+    missing_terms: int
+    """How many of the claim's content words are in the sources, and how many are not."""
+    missing_values: tuple[str, ...] = ()
+    """The claim's numbers, dates and times that the passage lacks."""
+    missing_names: tuple[str, ...] = ()
+    has_strange_clause: bool = False
+    """Whether a clause of the claim has no word in common with the sources."""
+
+
 class Verdict(Record):
     """What one judge said of the answer."""
 
@@ -169,6 +196,8 @@ class Evidence(Record):
     """The prompt's text; for a conversation, the last thing the user said."""
     messages: tuple[dict[str, Any], ...] | None = None
     """The whole prompt as LangChain message dictionaries, unless it was a plain string."""
+    documents: tuple[Source, ...] | None = None
+    """The sources that the caller gave. With None, the sources are those in the prompt."""
     model: str | None = None
     answer: Generation | None = None
     greedy: bool | None = None
@@ -190,6 +219,8 @@ class Evidence(Record):
     claims: tuple[Claim, ...] | None = None
     support: Table | None = None
     """For each claim, how each sample bears on it."""
+    source_checks: tuple[SourceCheck, ...] | None = None
+    """One for each claim that asserts something."""
     p_true: float | None = None
     verdicts: dict[str, Verdict] | None = None
     """By the judge's name."""

@@ -63,6 +63,7 @@ class Need(StrEnum):
     BERT_SCORES = "bert_scores", "samples"
     CLAIMS = "claims"
     SUPPORT = "support", "samples", "claims"
+    SOURCE_CHECKS = "source_checks", "claims"
     P_TRUE = "p_true", "samples"
     VERDICTS = "verdicts"
 

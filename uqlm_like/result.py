@@ -162,8 +162,10 @@ class UQResult(Sequence[Row]):
         """One row a claim. `row` is its answer's place in `to_df()`."""
         import pandas as pd
 
-        if not any(row.claims or row.error for row in self.rows) and self.rows:
-            raise InputError("These answers were not split into claims. Use LongTextUQ.")
+        if self.rows and not any(row.evidence.has("claims") or row.error for row in self.rows):
+            raise InputError(
+                "These answers were not split into claims. Use LongTextUQ or GroundedUQ."
+            )
         records: list[dict[str, Any]] = [
             {"row": place, "prompt": row.prompt, "claim": claim.text, **vars(claim), **claim.scores}
             for place, row in enumerate(self.rows)
@@ -171,7 +173,10 @@ class UQResult(Sequence[Row]):
         ]
         scores = dict.fromkeys(name for record in records for name in record["scores"])
         columns = ["row", "prompt", "claim", "confidence", *scores, "start", "end", "removed"]
-        return pd.DataFrame(records, columns=columns).astype({"start": "Int64", "end": "Int64"})
+        if any(row.evidence.source_checks is not None for row in self.rows):
+            columns += ["verdict", "document", "metadata", "passage"]
+        positions = {name: "Int64" for name in ("start", "end", "document") if name in columns}
+        return pd.DataFrame(records, columns=columns).astype(positions)
 
     def save(self, path: PathLike) -> None:
         """Write everything, evidence included, as JSON Lines: a header, then a line a row."""

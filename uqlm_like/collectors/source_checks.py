@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from uqlm_like.collectors.meaning import Comparer
-from uqlm_like.evidence import SAME, Relation
+from uqlm_like.evidence import SAME, Relation, SourceCheck
 from uqlm_like.parts.documents import Excerpt, Library, Views
 from uqlm_like.parts.hypotheses import Statement
 from uqlm_like.parts.records import in_words
 from uqlm_like.parts.sentences import is_code
 from uqlm_like.parts.specifics import spelled_as_in, unfound_names, unfound_values
 from uqlm_like.parts.terms import is_number, terms
-from uqlm_like.scorers.grounding import SourceCheck
 
 # An answer retells its sources with these words, so they are no sign of invention.
 _PLAIN_TERMS = terms(

@@ -29,7 +29,7 @@ from uqlm_like.result import UQResult
 from uqlm_like.row import Row
 from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.base import needs_of
-from uqlm_like.scorers.claims import ClaimScoring
+from uqlm_like.scorers.claims import claim_scoring_for
 from uqlm_like.scorers.refining import refine
 from uqlm_like.scorers.scoring import Scored, Scoring
 from uqlm_like.settings import Sampling
@@ -37,7 +37,6 @@ from uqlm_like.settings import Sampling
 # Enough rows in hand to fill the batches of local models.
 _FEWEST_ROWS_IN_HAND = 64
 _LONGEST_WAIT_FOR_FIRST_ROW = 15.0
-_BY_CLAIM = ClaimScoring()
 
 
 class Stopping(Protocol):
@@ -181,7 +180,7 @@ class Run:
             # Few samples agree more easily than many, so a lost one counts as disagreeing.
             confidence *= len(evidence.samples) / (len(evidence.samples) + lost)
             error = "; ".join(filter(None, [error, evidence.why_missing(Need.SAMPLES)]))
-        by_claim = self.scoring.by_claim or _BY_CLAIM
+        by_claim = self.scoring.by_claim or claim_scoring_for(evidence)
         claims, refines = by_claim.claims(evidence), by_claim.threshold is not None
         return Row(
             index=index,
@@ -191,5 +190,5 @@ class Run:
             evidence=evidence,
             semantic_entropy_form=self.scoring.entropy_form(evidence),
             claims=claims,
-            refined=refine(evidence, claims, by_claim.aggregation) if refines else None,
+            refined=refine(evidence, claims, by_claim) if refines else None,
         )

@@ -50,6 +50,8 @@ class Statement:
 def statements_of(answer: Generation, claims: Sequence[Claim], question: str) -> list[Statement]:
     """One for each claim that asserts something, or for each field of a JSON answer."""
     structure = structure_of(answer)
+    if structure and structure.kind == "tool_call":  # it tells the user nothing
+        return []
     if structure and structure.kind == "json":
         offset = answer.compared_text.find(structure.text)
         return list(_fields(structure.root, "", "", question, max(0, offset)))

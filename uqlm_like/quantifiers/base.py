@@ -24,6 +24,7 @@ from uqlm_like.llm.prompts import Prompt, open_evidence
 from uqlm_like.llm.wrappers import check_is_chat_model
 from uqlm_like.needs import Need
 from uqlm_like.quantifiers import inputs
+from uqlm_like.quantifiers.references import Documents, with_references, with_streamed_references
 from uqlm_like.quantifiers.sampling import sampling_for, warn_if_uncertified
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
@@ -95,6 +96,7 @@ class Quantifier:
         num_responses: int | None = None,
         show_progress_bars: bool | None = None,
         *,
+        documents: Documents | None = None,
         adaptive: bool | None = None,
         threshold: float | Certificate | None = None,
         config: RunnableConfig | None = None,
@@ -111,13 +113,15 @@ class Quantifier:
             num_responses: Samples a prompt, where a scorer uses samples. By default 5, or as
                 many as a fitted ensemble was fitted on.
             show_progress_bars: By default, on long work in a terminal or a notebook.
+            documents: For `groundedness`, a list of strings or `Document`s for each prompt. They
+                are not sent to the model. By default, the sources are those in the prompt.
             adaptive: Make `num_responses` a ceiling, and draw samples only while they matter.
             threshold: With `adaptive`, stop as soon as accepting or rejecting at it is settled.
             config: LangChain's callbacks, tags and configurable values, for every request.
             on_row: Called with each row as it finishes.
             checkpoint: A file that keeps what was paid for. The same call carries on from it.
         """
-        evidence = inputs.from_prompts(prompts)
+        evidence = with_references(inputs.from_prompts(prompts), self.scoring, documents=documents)
         run = self.start(num_responses, adaptive=adaptive, threshold=threshold, config=config)
         return await gather_result(run, evidence, show_progress_bars, on_row, checkpoint)
 
@@ -129,6 +133,7 @@ class Quantifier:
         logprobs_results: Iterable[Any] | None = None,
         sampled_logprobs_results: Iterable[Iterable[Any]] | None = None,
         *,
+        documents: Documents | None = None,
         num_responses: int | None = None,
         show_progress_bars: bool | None = None,
         config: RunnableConfig | None = None,
@@ -145,6 +150,7 @@ class Quantifier:
         evidence = inputs.from_answers(
             prompts, responses, sampled_responses, logprobs_results, sampled_logprobs_results
         )
+        evidence = with_references(evidence, self.scoring, documents=documents)
         evidence = inputs.at_most(evidence, num_responses)
         run = self.start_on(evidence, num_responses, config)
         return await gather_result(run, evidence, show_progress_bars, on_row, checkpoint)
@@ -177,7 +183,9 @@ class Quantifier:
             if not isinstance(old, Row):
                 return row
             kept = {name: score for name, score in old.scores.items() if name not in outdated}
-            if Need.SUPPORT not in run.plan.needs and row.evidence.support is old.evidence.support:
+            pieces = (Need.SUPPORT, Need.SOURCE_CHECKS)
+            is_same = all(row.evidence.piece(n) is old.evidence.piece(n) for n in pieces)
+            if is_same and run.plan.needs.isdisjoint(pieces):
                 row = row.replace(claims=old.claims, refined=old.refined)
             return row.replace(scores=kept | row.scores)
 
@@ -194,6 +202,7 @@ class Quantifier:
         prompts: Iterable[Prompt] | AsyncIterable[Prompt] | Prompt,
         num_responses: int | None = None,
         *,
+        documents: Documents | AsyncIterable[Any] | None = None,
         adaptive: bool | None = None,
         threshold: float | Certificate | None = None,
         config: RunnableConfig | None = None,
@@ -202,7 +211,7 @@ class Quantifier:
 
         `row.index` is the prompt's position. A prompt that cannot be used fails its own row.
         """
-        source = prompts if isinstance(prompts, AsyncIterable) else inputs.each_prompt(prompts)
+        source = with_streamed_references(prompts, self.scoring, documents=documents)
         run = self.start(num_responses, adaptive=adaptive, threshold=threshold, config=config)
         async with contextlib.aclosing(run.rows(source)) as rows:
             async for row in rows:

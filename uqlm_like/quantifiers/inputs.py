@@ -16,7 +16,7 @@ from uqlm_like.llm.prompts import in_order, is_missing, is_one_prompt, open_evid
 _ANSWER_TYPES = (str, int, float, BaseMessage)
 
 
-def _each_row(build: Callable[..., Evidence], *columns: Iterable[Any]) -> list[Evidence]:
+def each_row(build: Callable[..., Evidence], *columns: Iterable[Any]) -> list[Evidence]:
     rows = []
     for index, cells in enumerate(zip(*columns, strict=True)):
         try:
@@ -32,7 +32,7 @@ def each_prompt(prompts: Any) -> Iterable[Any]:
 
 def from_prompts(prompts: Any) -> list[Evidence]:
     """One bad prompt stops the call, before anything is paid for."""
-    return _each_row(open_evidence, each_prompt(prompts))
+    return each_row(open_evidence, each_prompt(prompts))
 
 
 def from_answers(
@@ -53,7 +53,7 @@ def from_answers(
             raise InputError(f"There are {len(responses)} responses but {len(cells)} {name}.")
         return cells
 
-    return _each_row(
+    return each_row(
         given_evidence,
         column("prompts", None if prompts is None else each_prompt(prompts)),
         responses,

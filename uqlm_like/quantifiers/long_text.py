@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from numbers import Real
 from typing import Literal, Unpack
 
 from uqlm_like.collectors.setup import ChatModel
 from uqlm_like.engine.recipe import Recipe
 from uqlm_like.errors import InputError, unknown_name
 from uqlm_like.quantifiers.base import Quantifier
+from uqlm_like.quantifiers.claim_options import claim_scoring
 from uqlm_like.quantifiers.members import scorers_of
 from uqlm_like.quantifiers.options import CommonOptions, read_options
-from uqlm_like.scorers.claims import MEASURES, ClaimScoring
+from uqlm_like.scorers.claims import SAMPLE_MEASURES, ClaimScoring
 from uqlm_like.scorers.scoring import Scoring, WeightedMean
 from uqlm_like.settings import Granularity
-
-_AGGREGATIONS = ("mean", "min")
 
 
 class LongTextUQ(Quantifier):
@@ -47,19 +45,14 @@ class LongTextUQ(Quantifier):
     ) -> None:
         if nli_llm is not None and options.setdefault("nli", nli_llm) is not nli_llm:
             raise InputError("`nli` and `nli_llm` are the same option. Give one.")
-        if aggregation not in _AGGREGATIONS:
-            raise unknown_name("aggregation", aggregation, _AGGREGATIONS)
-        threshold: object = response_refinement_threshold
-        if not isinstance(threshold, Real) or not 0 <= float(threshold) <= 1:
-            raise InputError(f"`response_refinement_threshold` is in [0, 1], not {threshold!r}.")
-        by_claim = ClaimScoring(
-            aggregation=aggregation, threshold=float(threshold) if response_refinement else None
+        by_claim = claim_scoring(
+            ClaimScoring(), aggregation, response_refinement, response_refinement_threshold
         )
         if scorers is not None:
             names = (scorers,) if isinstance(scorers, str) else tuple(scorers)
             for name in names:
-                if not isinstance(name, str) or name not in MEASURES:
-                    raise unknown_name("scorer of claims", name, MEASURES)
+                if not isinstance(name, str) or name not in SAMPLE_MEASURES:
+                    raise unknown_name("scorer of claims", name, SAMPLE_MEASURES)
             by_claim = by_claim.replace(columns=names, trusted=names)
         columns = scorers_of(by_claim.scorers(), length_normalize=True)
         trusted = [scorer for scorer in columns if scorer.name in by_claim.trusted]

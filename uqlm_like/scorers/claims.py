@@ -1,16 +1,17 @@
 """Scorers of how well the references bear out each claim of an answer."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from uqlm_like.errors import Unscorable
-from uqlm_like.evidence import Evidence, Record, Relation
+from uqlm_like.evidence import Claim, Evidence, Record, Relation
 from uqlm_like.needs import Need, with_prerequisites
 from uqlm_like.scorers.base import Scorer
+from uqlm_like.scorers.grounding import Finding, claim_groundedness, finding_of
 from uqlm_like.scorers.judges import AGGREGATIONS
 from uqlm_like.scorers.registry import register
 from uqlm_like.scorers.support import claim_support
@@ -24,6 +25,13 @@ class Measure(NamedTuple):
     values: ByClaim
     confidences: ByClaim
     """The values as they count towards a claim's confidence."""
+    need: Need = Need.SUPPORT
+
+    def claims(self, evidence: Evidence) -> Sequence[Claim]:
+        """The claims that the values belong to."""
+        if self.need == Need.SOURCE_CHECKS and evidence.source_checks is not None:
+            return [check.claim for check in evidence.source_checks]
+        return evidence.claims or ()
 
 
 def _entailment(relation: Relation) -> float:
@@ -52,11 +60,14 @@ def _silence_counts_half(formula: Callable[[Relation], float]) -> Measure:
 
 
 _mean_entailment = partial(_mean_over_samples, _entailment)
-MEASURES = {
+SAMPLE_MEASURES = {
     "support": Measure(claim_support, claim_support),
     "entailment": Measure(_mean_entailment, _mean_entailment),
     "noncontradiction": _silence_counts_half(_noncontradiction),
     "contrasted_entailment": _silence_counts_half(_contrast),
+}
+MEASURES = SAMPLE_MEASURES | {
+    "groundedness": Measure(claim_groundedness, claim_groundedness, Need.SOURCE_CHECKS)
 }
 
 
@@ -85,12 +96,18 @@ class ScoredClaim(Record):
     """Its sentence is `response[start:end]`. None if a postprocessor rewrote the answer."""
     removed: bool = False
     """Whether `refined_response` leaves it out."""
+    verdict: Finding | None = None
+    """What the sources say of it. This and the fields below are None without `groundedness`."""
+    document: int | None = None
+    """The position among the row's sources of the one that it was checked against."""
+    metadata: dict[str, Any] | None = None
+    passage: str | None = None
 
 
 class ClaimScoring(Record):
     """How claims get their confidence, and the answer its own from theirs."""
 
-    columns: tuple[str, ...] = tuple(MEASURES)
+    columns: tuple[str, ...] = tuple(SAMPLE_MEASURES)
     trusted: tuple[str, ...] = ("support",)
     """The measures whose mean is a claim's confidence."""
     aggregation: str = "mean"
@@ -98,9 +115,13 @@ class ClaimScoring(Record):
     """Claims below it are removed from the refined answer. None asks for no such answer."""
 
     def scorers(self, prefix: str = "") -> list[Scorer]:
-        needs = with_prerequisites(frozenset({Need.SUPPORT}))
         return [
-            Scorer(prefix + name, _Column(name, self.aggregation), needs, to_unit=self._whole)
+            Scorer(
+                prefix + name,
+                _Column(name, self.aggregation),
+                with_prerequisites([MEASURES[name].need]),
+                to_unit=self._whole,
+            )
             for name in self.columns
         ]
 
@@ -114,19 +135,22 @@ class ClaimScoring(Record):
 
     def claims(self, evidence: Evidence) -> tuple[ScoredClaim, ...]:
         """Each claim, with NaN for what cannot be computed. The row's `error` says why."""
-        claims, answer = evidence.claims, evidence.answer
+        leading = MEASURES[self.trusted[0]]
+        claims, answer = leading.claims(evidence), evidence.answer
         if not claims or answer is None:
             return ()
 
-        def attempt(by_claim: ByClaim) -> list[float]:
+        def attempt(measure: Measure, by_claim: ByClaim) -> list[float]:
             try:
-                return by_claim(evidence)
+                values = dict(zip(measure.claims(evidence), by_claim(evidence), strict=True))
             except Unscorable:
-                return [math.nan] * len(claims)
+                values = {}
+            return [values.get(claim, math.nan) for claim in claims]
 
-        scores = {name: attempt(MEASURES[name].values) for name in self.columns}
-        confidences = attempt(self._confidences)
+        scores = {name: attempt(MEASURES[name], MEASURES[name].values) for name in self.columns}
+        confidences = attempt(leading, self._confidences)
         offset = answer.text.rfind(answer.compared_text)
+        findings = _findings(evidence) if leading.need == Need.SOURCE_CHECKS else {}
         return tuple(
             ScoredClaim(
                 text=claim.text,
@@ -135,10 +159,36 @@ class ClaimScoring(Record):
                 start=claim.start + offset if offset >= 0 else None,
                 end=claim.end + offset if offset >= 0 else None,
                 removed=self.threshold is not None and not confidences[place] >= self.threshold,
+                **findings.get(claim, {}),
             )
             for place, claim in enumerate(claims)
         )
 
 
-for _measure in MEASURES:
+def _findings(evidence: Evidence) -> dict[Claim, dict[str, Any]]:
+    return {
+        check.claim: {
+            "verdict": finding_of(check),
+            "document": check.document,
+            "metadata": check.metadata,
+            "passage": check.passage,
+        }
+        for check in evidence.source_checks or ()
+    }
+
+
+BY_SOURCES = ClaimScoring(columns=("groundedness",), trusted=("groundedness",), aggregation="min")
+_BY_SAMPLES = ClaimScoring()
+_BY_BOTH = BY_SOURCES.replace(columns=tuple(MEASURES))
+
+
+def claim_scoring_for(evidence: Evidence) -> ClaimScoring:
+    """How a row's claims are scored in a class that has no way of its own."""
+    if evidence.source_checks is None:
+        return _BY_SAMPLES
+    return BY_SOURCES if evidence.support is None else _BY_BOTH
+
+
+register(*BY_SOURCES.scorers())
+for _measure in SAMPLE_MEASURES:
     register(*ClaimScoring(columns=(_measure,), trusted=(_measure,)).scorers("claim_"))

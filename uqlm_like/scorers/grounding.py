@@ -6,7 +6,8 @@ short cases like those of the tests.
 
 from typing import Literal
 
-from uqlm_like.evidence import Claim, Record, Relation
+from uqlm_like.evidence import Evidence, SourceCheck
+from uqlm_like.needs import Need
 
 Finding = Literal["supported", "contradicted", "unsupported"]
 
@@ -20,35 +21,22 @@ _TERMS_OF_A_SHORT_CLAIM = 10
 _TERMS_OF_A_FRAGMENT = 3
 
 
-class SourceCheck(Record):
-    """One claim against the passage of the sources that bears on it most."""
+def claim_groundedness(evidence: Evidence) -> list[float]:
+    """The confidence of each of `evidence.source_checks`."""
+    return list(map(confidence_in, evidence.require(evidence.source_checks, Need.SOURCE_CHECKS)))
 
-    claim: Claim
-    document: int
-    """The position of the passage's document among the row's sources."""
-    passage: str
-    relation: Relation
-    found_terms: int
-    missing_terms: int
-    """How many of the claim's content words are in the sources, and how many are not."""
-    missing_values: tuple[str, ...] = ()
-    """The claim's numbers, dates and times that the passage lacks."""
-    missing_names: tuple[str, ...] = ()
-    has_strange_clause: bool = False
-    """Whether a clause of the claim has no word in common with the sources."""
 
-    @property
-    def confidence(self) -> float:
-        belief = _belief(self)
-        return belief * _WITH_A_WRONG_VALUE if self.missing_values else belief
+def confidence_in(check: SourceCheck) -> float:
+    belief = _belief(check)
+    return belief * _WITH_A_WRONG_VALUE if check.missing_values else belief
 
-    @property
-    def verdict(self) -> Finding:
-        if self.confidence >= 0.5:
-            return "supported"
-        # NLI models also see a contradiction between texts that have nothing in common.
-        is_opposed = (self.relation.contradiction or 0) > 0.5 and self.found_terms > 0
-        return "contradicted" if is_opposed else "unsupported"
+
+def finding_of(check: SourceCheck) -> Finding:
+    if confidence_in(check) >= 0.5:
+        return "supported"
+    # NLI models also see a contradiction between texts that have nothing in common.
+    is_opposed = (check.relation.contradiction or 0) > 0.5 and check.found_terms > 0
+    return "contradicted" if is_opposed else "unsupported"
 
 
 def _belief(check: SourceCheck) -> float:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from uqlm_like.evidence import Claim, Evidence, Record, Span
-from uqlm_like.scorers.claims import ScoredClaim
+from uqlm_like.scorers.claims import MEASURES, ClaimScoring, ScoredClaim
 from uqlm_like.scorers.judges import AGGREGATIONS
 
 # Unicode sets these two aside for a program's own use.
@@ -27,19 +27,18 @@ class Refined(Record):
     """That of the claims that are left; NaN when there are none."""
 
 
-def refine(evidence: Evidence, scored: Sequence[ScoredClaim], aggregation: str) -> Refined:
+def refine(evidence: Evidence, scored: Sequence[ScoredClaim], scoring: ClaimScoring) -> Refined:
     answer = evidence.answer
     if answer is None or not scored or math.isnan(scored[0].confidence):
         return Refined(text=None, confidence=math.nan)
     kept = [claim.confidence for claim in scored if not claim.removed]
     if not kept:
         return Refined(text="", confidence=math.nan)
-    confidence = AGGREGATIONS[aggregation](kept)
+    confidence = AGGREGATIONS[scoring.aggregation](kept)
     if len(kept) == len(scored):
         return Refined(text=answer.text, confidence=confidence)
-    return Refined(
-        text=_edited(answer.compared_text, evidence.claims or (), scored), confidence=confidence
-    )
+    claims = MEASURES[scoring.trusted[0]].claims(evidence)
+    return Refined(text=_edited(answer.compared_text, claims, scored), confidence=confidence)
 
 
 def _edited(text: str, claims: Sequence[Claim], scored: Sequence[ScoredClaim]) -> str:

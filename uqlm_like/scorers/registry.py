@@ -10,10 +10,14 @@ from uqlm_like.scorers.base import Scorer, ToUnit
 from uqlm_like.scorers.columns import LEADING_COLUMNS, REFINED_COLUMNS, TRAILING_COLUMNS
 
 _registry: dict[str, Scorer] = {}
+# A user's own scorer may have had one of these names before the library did, and then keeps it.
+_YIELDING_NAMES = frozenset({"groundedness", "claim_support", "peer_agreement"})
 
 
 def check_name(column: str) -> None:
     """Raise unless a caller's scorer may have this name."""
+    if column in _YIELDING_NAMES:
+        return
     is_reserved = column in LEADING_COLUMNS + TRAILING_COLUMNS + REFINED_COLUMNS
     if is_reserved or (column in _registry and _is_built_in(_registry[column].function)):
         raise InputError(f"The name {column!r} is taken; give the scorer another with `name=`.")

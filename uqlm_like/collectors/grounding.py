@@ -1,0 +1,64 @@
+"""Evidence on how the source documents bear on each claim of the answer."""
+
+from typing import Any
+
+from langchain_core.messages import messages_to_dict
+
+from uqlm_like.collectors.base import collector
+from uqlm_like.collectors.draft import Draft
+from uqlm_like.collectors.llm_comparer import LLMComparer
+from uqlm_like.collectors.relations import NLICollector, comparer_of
+from uqlm_like.collectors.source_checks import SourceChecker
+from uqlm_like.errors import Unscorable
+from uqlm_like.evidence import Evidence, Source, SourceCheck
+from uqlm_like.needs import Need
+from uqlm_like.parts.documents import library_of
+from uqlm_like.parts.hypotheses import statements_of
+from uqlm_like.parts.language import language_of
+from uqlm_like.parts.question import question_in
+from uqlm_like.parts.sources import sources_in
+
+MOST_SOURCE_CHARACTERS = 5_000_000
+
+
+@collector
+class SourceChecks(NLICollector):
+    makes = Need.SOURCE_CHECKS
+    settings = (*NLICollector.settings, "system_prompt")
+
+    async def fetch(self, draft: Draft) -> tuple[SourceCheck, ...]:
+        evidence, answer = draft.evidence, draft.evidence.response
+        question = question_in(evidence.prompt)
+        statements = statements_of(answer, evidence.claims or (), question)
+        if not statements:
+            return ()
+        sources = _sources_of(draft)
+        if sum(len(source.text) for source in sources) > MOST_SOURCE_CHARACTERS:
+            raise Unscorable(f"the sources are longer than {MOST_SOURCE_CHARACTERS:,} characters")
+        library = library_of(tuple(source.text for source in sources))
+        if not library:
+            raise Unscorable(_why_no_sources(evidence))
+        comparer, language = await comparer_of(draft), language_of(answer.compared_text)
+        looks_once = isinstance(comparer, LLMComparer)
+        checker = SourceChecker(library, comparer, question, language, looks_once)
+        checks = await checker.check(statements)
+        return tuple(check.replace(metadata=sources[check.document].metadata) for check in checks)
+
+    def inputs(self, evidence: Evidence) -> list[Any]:
+        return [*super().inputs(evidence), evidence.messages, evidence.documents]
+
+
+def _sources_of(draft: Draft) -> tuple[Source, ...]:
+    if (given := draft.evidence.documents) is not None:
+        return given
+    messages = messages_to_dict(draft.setup.messages(draft.evidence))
+    return tuple(Source(text=text, metadata=where) for text, where in sources_in(messages))
+
+
+def _why_no_sources(evidence: Evidence) -> str:
+    if evidence.documents is not None:
+        return "there is no source to check the answer against: its `documents` are empty"
+    return (
+        "there is no source to check the answer against: give `documents`, or put them in the "
+        "prompt as a system message, pasted context or tool results"
+    )
