@@ -45,6 +45,11 @@ class Found(NamedTuple):
     place: Literal["marked", "closing", "lead"] = "lead"
     weight: float = _GOOD
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether it is marked, or is an option, a bare value, or a yes or no."""
+        return self.weight == _CERTAIN
+
 
 def _is_bare(said: str, question: Question) -> bool:
     """Whether this is an answer alone, and no sentence around one."""

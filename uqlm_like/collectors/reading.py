@@ -1,0 +1,65 @@
+"""Finding the parts of a row's replies, before anything is compared."""
+
+from collections.abc import Sequence
+
+from uqlm_like.collectors.base import collectors_for
+from uqlm_like.collectors.draft import Draft
+from uqlm_like.collectors.relations import comparer_of
+from uqlm_like.collectors.setup import Resources
+from uqlm_like.evidence import Evidence, Generation, Parts
+from uqlm_like.parts.labels import names_a_label
+from uqlm_like.parts.shapes import parts_of
+
+_LONGEST_PARAPHRASE = 600
+_LEAST_ENTAILMENT = 0.8
+
+
+def read_like(
+    answer: Generation, references: Sequence[Generation], prompt: str, resources: Resources
+) -> tuple[Generation, ...]:
+    """Samples or other models' answers, each with its parts, in the shape that `answer` has."""
+    return tuple(_read(reference, prompt, resources, answer.parts) for reference in references)
+
+
+def _read(reply: Generation, prompt: str, resources: Resources, like: Parts | None) -> Generation:
+    settings, parts = resources.settings, None
+    if settings.compare == "auto":
+        is_postprocessed = resources.postprocessor is not None or reply.processed is not None
+        parts = parts_of(
+            reply, prompt, settings.labels, like=like, is_postprocessed=is_postprocessed
+        )
+    return reply if parts == reply.parts else reply.replace(parts=parts)
+
+
+def with_parts(evidence: Evidence, resources: Resources) -> Evidence:
+    """`evidence` with the parts of each reply, or without any under compare="whole"."""
+    if evidence.answer is None:
+        return evidence
+    answer = _read(evidence.answer, evidence.prompt, resources, None)
+    samples = read_like(answer, evidence.samples, evidence.prompt, resources)
+    if (answer.parts is None) != (evidence.answer.parts is None):
+        for kind in collectors_for():
+            if kind.compares_parts and evidence.piece(kind.makes) is not None:
+                evidence = evidence.with_piece(kind.makes, None, None)
+    return evidence.replace(answer=answer, samples=samples)
+
+
+async def with_paraphrased_labels(
+    draft: Draft, replies: Sequence[Generation]
+) -> tuple[Generation, ...]:
+    """These replies, where one that names no label has the label that it entails, if just one."""
+    labels = draft.setup.settings.labels
+
+    async def labelled(reply: Generation) -> Generation:
+        text = reply.compared_text.strip()
+        if reply.parts != Parts(shape="label") or names_a_label(text, labels):
+            return reply
+        if text not in draft.paraphrased_labels:
+            pairs = [(text[:_LONGEST_PARAPHRASE], f"This is about {label}.") for label in labels]
+            relations = await (await comparer_of(draft)).relate("", pairs)
+            judged = zip(labels, relations, strict=True)
+            entailed = [label for label, found in judged if found.entailment >= _LEAST_ENTAILMENT]
+            draft.paraphrased_labels[text] = entailed[0] if len(entailed) == 1 else None
+        return reply.replace(parts=Parts(shape="label", label=draft.paraphrased_labels[text]))
+
+    return tuple([await labelled(reply) for reply in replies])

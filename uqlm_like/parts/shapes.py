@@ -1,0 +1,129 @@
+"""Reading a reply: what shape its answer has, and where that answer is.
+
+The shape is chosen once for a row, from its response. References are then read in that shape.
+"""
+
+import functools
+import re
+from collections.abc import Sequence
+
+from uqlm_like.evidence import Generation, Parts, Span
+from uqlm_like.parts.asking import Question, read_question
+from uqlm_like.parts.final_answer import Found, find_final_answer
+from uqlm_like.parts.labels import find_label
+from uqlm_like.parts.marks import enclosed_answer, labelled_answer
+from uqlm_like.parts.pleasantries import is_pleasantry
+from uqlm_like.parts.statements import CONCLUDES, declines, statements_in, trimmed
+from uqlm_like.parts.structure import is_structured, readable_structure
+
+_DECLINED, _SMALL_TALK = Parts(shape="declined"), Parts(shape="small_talk")
+_OPEN_ENDED, _FIELDS = Parts(shape="open_ended"), Parts(shape="fields")
+NO_ANSWER = Parts(shape="no_answer")
+_AFFIRMS = re.compile(r"\W*(?:sure|certainly|of course|absolutely|natürlich|当然)", re.IGNORECASE)
+_TRANSLATES = re.compile(r"\b(?:translat|übersetz|how do you say)|翻译", re.IGNORECASE)
+_LONGEST_CACHED = 5000
+
+
+def _is_small_talk(text: str, prompt: str, question: Question) -> bool:
+    """Pleasantries alone can still be an answer: the song "Hello", or "Of course!" for yes."""
+    if question.wanted is None or is_pleasantry(prompt[:500]):
+        return True
+    if question.wanted == "yes_or_no" and _AFFIRMS.match(text):
+        return text.rstrip().endswith(("?", "？"))
+    return len(text.split()) > 5 and not _TRANSLATES.search(question.text)
+
+
+def _is_open_ended(text: str, found: Found, statements: Sequence[Span], question: Question) -> bool:
+    """Whether no single part of a text is its answer."""
+    if found.is_certain or len(statements) < 2:
+        return False
+    if found.place == "closing" and question.is_a_problem and question.wanted != "text":
+        return False
+    is_lead_in = text[: statements[0][0]].rstrip("*-#1.) \n").endswith((":", "："))
+    if question.wanted in ("text", "explanation") or (is_lead_in and len(statements) > 2):
+        return True
+    return question.wanted is None and len(statements) > 2
+
+
+def _final(found: Found) -> Parts:
+    is_worked = found.place != "lead"
+    return Parts(
+        shape="final_answer", answer=found.answer, statement=found.statement, is_worked=is_worked
+    )
+
+
+def _whole(text: str) -> Parts:
+    span = (len(text) - len(text.lstrip()), len(text.rstrip()))
+    return Parts(shape="final_answer", answer=span, statement=span)
+
+
+def _read_prose(text: str, prompt: str, truncated: bool, shape: str | None) -> Parts:
+    """`shape` is the row's, or None for the response, which decides it."""
+    question, statements = read_question(prompt), statements_in(text)
+    found = find_final_answer(text, statements, question)
+    if found is None:
+        if declines(text) and not _TRANSLATES.search(question.text):
+            return _DECLINED
+        if is_pleasantry(text[:2000]) and _is_small_talk(text, prompt, question):
+            return _SMALL_TALK
+        span = trimmed(text, (0, len(text)))
+        return _final(Found(span, span))
+    if found.place == "marked" and not statements_in(said := text[slice(*found.answer)]):
+        return _DECLINED if declines(said) else _final(found)
+    if shape == "open_ended" or (not shape and _is_open_ended(text, found, statements, question)):
+        return _OPEN_ENDED
+    # Working that is cut off has results in it, but none of them is the answer.
+    is_unfinished = truncated and found.place == "closing"
+    if is_unfinished and not CONCLUDES.match(text, found.statement[0]):
+        return NO_ANSWER
+    return _final(found)
+
+
+_read_short_prose = functools.lru_cache(maxsize=1024)(_read_prose)
+
+
+def _read_label(text: str, prompt: str, labels: Sequence[str]) -> Parts:
+    statements = statements_in(text)
+    is_declined = not statements and declines(text)
+    found = find_label(text, statements, labels, read_question(prompt))
+    # "I don't know" may itself be one of the labels.
+    if found and (not is_declined or declines(found[0])):
+        return Parts(shape="label", answer=found[1], statement=found[1], label=found[0])
+    return _DECLINED if is_declined else Parts(shape="label")
+
+
+def _has_fields(reply: Generation) -> bool:
+    """Code beside a marked answer is only the working."""
+    if not is_structured(reply):
+        return False
+    structure, text = readable_structure(reply), reply.compared_text
+    if structure is None or structure.kind != "code":
+        return True
+    marked = enclosed_answer(text) or labelled_answer(text)
+    return marked is None or any(start <= marked[0] < end for start, end in structure.spans)
+
+
+def parts_of(
+    reply: Generation,
+    prompt: str,
+    labels: Sequence[str] = (),
+    *,
+    like: Parts | None = None,
+    is_postprocessed: bool = False,
+) -> Parts:
+    """Read a response, or a reference `like` the response that has those parts.
+
+    What a postprocessor returned is the answer as it stands.
+    """
+    if reply.is_blank:
+        return NO_ANSWER
+    text, shape = reply.compared_text, like.shape if like else None
+    if labels and not reply.is_tool_call:
+        return _read_label(text, prompt, labels)
+    if shape == "fields" or (shape is None and _has_fields(reply)):
+        return _FIELDS
+    if reply.is_tool_call:
+        return NO_ANSWER
+    read = _read_short_prose if len(text) + len(prompt) <= _LONGEST_CACHED else _read_prose
+    parts = read(text, prompt, reply.truncated, shape)
+    return _whole(text) if is_postprocessed and parts != _DECLINED else parts

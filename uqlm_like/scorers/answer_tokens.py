@@ -1,0 +1,92 @@
+"""The probability of the tokens that carry an answer, which does not sink with its length."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+from uqlm_like.evidence import Evidence, Generation, Span, Tokens
+from uqlm_like.parts.asking import Question, read_question
+from uqlm_like.parts.candidates import new_words
+from uqlm_like.parts.labels import label_probabilities
+from uqlm_like.parts.statements import statements_in
+from uqlm_like.parts.token_spans import token_spans, tokens_in_span
+
+
+def _sureness(logprobs: Sequence[float]) -> float:
+    """The mean of three readings: the typical token, the weakest one, and all of them together."""
+    return fmean(map(math.exp, (fmean(logprobs), min(logprobs), math.fsum(logprobs))))
+
+
+class _Logprobs:
+    """The logprobs of an answer's tokens, looked up by spans of the text that is compared."""
+
+    def __init__(self, answer: Generation, tokens: Tokens) -> None:
+        self.all = tokens.logprobs
+        self._offset = answer.text.rfind(answer.compared_text)
+        self._places: dict[int, list[int]] = {}
+        for place, span in enumerate(token_spans(tokens.texts, answer.text) or ()):
+            for position in range(*span) if span and self._offset >= 0 else ():
+                self._places.setdefault(position - self._offset, []).append(place)
+
+    def within(self, *spans: Span) -> list[float]:
+        places = {p for span in spans for at in range(*span) for p in self._places.get(at, ())}
+        return [self.all[place] for place in sorted(places)]
+
+
+def _new_spans(text: str, span: Span, question: Question) -> list[Span]:
+    words = new_words(text[slice(*span)], question)
+    return [(span[0] + word.start, span[0] + word.end) for word in words]
+
+
+def _of_working(text: str, end: int, logprobs: _Logprobs, question: Question) -> float:
+    """A result follows from its working, so the doubt shows where each figure first appears."""
+    seen, spans = {value.amount for value in question.values}, []
+    for value in question.values_in(text[:end]):
+        if value.amount not in seen:
+            seen.add(value.amount)
+            spans.append((value.start, value.end))
+    steps = [math.exp(math.fsum(own)) for span in spans if (own := logprobs.within(span))]
+    return (fmean(steps) + min(steps)) / 2 if steps else math.exp(fmean(logprobs.all))
+
+
+def answer_probability(evidence: Evidence) -> float:
+    """How sure the model was of its final answer or label, or else of the words that it added."""
+    answer, question = evidence.response, read_question(evidence.prompt)
+    text, parts, logprobs = answer.compared_text, answer.parts, _Logprobs(answer, evidence.tokens)
+    if parts is None or parts.shape == "fields":
+        return _sureness(logprobs.all)
+    if parts.answer is None:
+        spans = [new for span in statements_in(text) for new in _new_spans(text, span, question)]
+        return math.exp(fmean(logprobs.within(*spans) or logprobs.all))
+    own = logprobs.within(parts.answer)
+    if not own:
+        return math.exp(fmean(logprobs.all))
+    if parts.shape == "label":
+        return math.exp(math.fsum(own))
+    if len(text.strip()) - (parts.answer[1] - parts.answer[0]) <= 1:
+        return _sureness(logprobs.all)
+    if parts.is_worked and len(statements_in(text)) > 1:
+        return min(_sureness(own), _of_working(text, parts.answer[0], logprobs, question))
+    around = logprobs.within(parts.answer, *_new_spans(text, parts.statement or parts.answer, question))
+    return EXPERIMENT(own, around, logprobs.all)
+
+
+def EXPERIMENT(own, around, everything):
+    return (_sureness(own) + math.exp(fmean(around))) / 2
+
+
+def probabilities_of_labels(evidence: Evidence, labels: Sequence[str]) -> dict[str, float]:
+    """Each label's share of the samples or, without samples, its probability in the one reply."""
+    answer = evidence.answer
+    if not labels or answer is None or answer.parts is None:
+        return {}
+    if evidence.samples:
+        given = [sample.parts and sample.parts.label for sample in evidence.samples]
+        return {label: given.count(label) / len(given) for label in labels}
+    if answer.tokens is None:
+        return {}
+    tokens, offset = answer.tokens, answer.text.rfind(answer.compared_text)
+    if answer.parts.answer and offset >= 0:
+        start, end = answer.parts.answer
+        tokens = tokens_in_span(answer, offset + start, offset + end) or tokens
+    return label_probabilities(tokens, answer.parts.label, labels, read_question(evidence.prompt))

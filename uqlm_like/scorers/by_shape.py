@@ -1,0 +1,93 @@
+"""The default confidences, which read each answer according to its shape.
+
+They are no columns of a result. Under compare="whole", the mean of the columns takes their place.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+from uqlm_like.errors import Unscorable
+from uqlm_like.evidence import Agreement, Evidence
+from uqlm_like.needs import Need, with_prerequisites
+from uqlm_like.scorers import answer_tokens, consistency, semantic
+from uqlm_like.scorers.base import Scorer
+from uqlm_like.scorers.support import claim_support
+
+# The share of its confidence that an answer loses if all references contradict one detail.
+_LOSS_FOR_A_DISPUTED_DETAIL = 0.7
+# Among answers that are equally supported, those whose wording recurs are right more often.
+_WEIGHT_OF_WORDING = 0.04
+
+
+def settled_by_shape(evidence: Evidence) -> float | None:
+    """The confidence of an answer that no scorer need look at, in any class."""
+    parts = evidence.response.parts
+    match parts and parts.shape:
+        case "small_talk":
+            return 1.0
+        case "declined":
+            return 0.0
+        case "label" if parts and parts.label is None:
+            return 0.0
+        case "no_answer":
+            raise Unscorable("the reply was cut off by the token limit before its final answer")
+    return None
+
+
+def confidence_from(agreements: Sequence[Agreement]) -> float:
+    """The mean support of some references, less for a detail that many of them contradict."""
+    support = fmean(
+        each.support
+        if each.overlap is None
+        else (1 - _WEIGHT_OF_WORDING) * each.support + _WEIGHT_OF_WORDING * each.overlap
+        for each in agreements
+    )
+    disputes = Counter(span for each in agreements for span in each.disputes)
+    share = max(disputes.values(), default=0) / len(agreements)
+    return support * (1 - _LOSS_FOR_A_DISPUTED_DETAIL * share**2)
+
+
+def _by_samples(evidence: Evidence) -> float:
+    match evidence.shape:
+        case "final_answer" | "label":
+            return confidence_from(evidence.require(evidence.agreements, Need.AGREEMENTS))
+        case "open_ended":
+            return fmean(claim_support(evidence) or [1.0])
+        case "fields":
+            whole = (semantic.discrete_semantic_entropy, consistency.entailment, consistency.token_overlap)
+            return fmean(scorer.confidence(scorer(evidence), evidence) for scorer in whole)
+    return settled_by_shape(evidence) or 0.0
+
+
+def range_by_samples(evidence: Evidence, now: float, total: int) -> tuple[float, float]:
+    """The least and the most that `BY_SAMPLES` can be once the row has `total` samples."""
+    count = len(evidence.samples)
+    if evidence.shape in ("declined", "small_talk") and count:
+        return now, now
+    if evidence.shape not in ("final_answer", "label") or not evidence.agreements:
+        return 0.0, 1.0
+    known, left = evidence.agreements, total - count
+    disputed = tuple({span for each in known for span in each.disputes} or [(0, 0)])
+    # A sample that supports the answer and disputes a detail may cost more than one that is lost.
+    ends = [
+        confidence_from(
+            [*known, *[Agreement(support=0.5, overlap=0, disputes=disputed)] * disputing]
+            + [Agreement(support=0)] * (left - disputing)
+        )
+        for disputing in range(left + 1)
+    ]
+    return min(ends), confidence_from([*known, *[Agreement(support=1)] * left])
+
+
+def _by_tokens(evidence: Evidence) -> float:
+    settled = settled_by_shape(evidence)
+    return answer_tokens.answer_probability(evidence) if settled is None else settled
+
+
+BY_SAMPLES = Scorer(
+    "agreement by shape", _by_samples, with_prerequisites([Need.AGREEMENTS]), is_column=False
+)
+BY_TOKENS = Scorer(
+    "probability by shape", _by_tokens, frozenset({Need.LOGPROBS}), is_column=False
+)
