@@ -1,7 +1,7 @@
 """The data that flows from collecting to scoring."""
 
 import math
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_jsonable_python
@@ -42,6 +42,39 @@ class Tokens(Record):
         return self.total_logprob / len(self.logprobs)
 
 
+Span = tuple[int, int]
+
+
+class Claim(Record):
+    """One statement of the answer, and where its sentence lies in the text that is compared."""
+
+    text: str
+    start: int
+    end: int
+    context: tuple[Span, ...] = ()
+    """The headings, lead-ins and rank that it stands under, and is checked with."""
+
+
+Shape = Literal[
+    "final_answer", "label", "open_ended", "fields", "declined", "small_talk", "no_answer"
+]
+
+
+class Parts(Record):
+    """What kind of reply this is, and which parts of its `compared_text` matter."""
+
+    shape: Shape
+    answer: Span | None = None
+    """The final answer, or the words that name the label."""
+    statement: Span | None = None
+    """The clause that gives the final answer."""
+    is_worked: bool = False
+    """Whether the text reasons its way to the answer, so that the rest of it is working."""
+    label: str | None = None
+    claims: tuple[Claim, ...] = ()
+    """Those of an open-ended response."""
+
+
 class Generation(Record):
     """One answer of the model: the greedy one or a sample."""
 
@@ -60,6 +93,8 @@ class Generation(Record):
     """Set if the reply was aborted, or cut off before its answer. It then counts as blank."""
     logprob_fault: str | None = None
     """Why the logprobs that came with the reply, or only their alternatives, were left out."""
+    parts: Parts | None = None
+    """None under compare="whole"."""
 
     @property
     def compared_text(self) -> str:
@@ -76,6 +111,22 @@ class Generation(Record):
         if self.is_blank:
             return ""
         return self.compared_text.strip() if self.structured else answer_key(self.compared_text)
+
+    @property
+    def final_answer(self) -> str | None:
+        """The label, or the part of the text that answers the question."""
+        if self.parts is None or self.parts.answer is None or self.parts.label:
+            return self.parts.label if self.parts else None
+        return self.compared_text[slice(*self.parts.answer)]
+
+    def as_compared(self) -> "Generation":
+        """This reply as other replies are compared with it: its final answer, if it has one.
+
+        A reply that declines, or gives no answer where one is due, is blank.
+        """
+        if self.parts is None or self.parts.shape in ("open_ended", "fields", "small_talk"):
+            return self
+        return self.replace(processed=self.final_answer or "", structured=False, parts=None)
 
 
 class Relation(Record):
@@ -110,17 +161,17 @@ class Clusters(Record):
     """None when no sample means what the greedy answer means."""
 
 
-Span = tuple[int, int]
+class Agreement(Record):
+    """How far one reference, such as a sample, bears out the answer."""
 
-
-class Claim(Record):
-    """One statement of the answer, and where its sentence lies in the text that is compared."""
-
-    text: str
-    start: int
-    end: int
-    context: tuple[Span, ...] = ()
-    """The headings, lead-ins and rank that it stands under, and is checked with."""
+    support: float = 0.0
+    """For a final answer or a label, from 0 to 1."""
+    overlap: float | None = None
+    """The share of their words that the two texts have in common, apart from the question's."""
+    disputes: tuple[Span, ...] = ()
+    """The sentences beside the final answer that the reference contradicts."""
+    claims: tuple[Relation, ...] = ()
+    """For an open-ended text, how the reference bears on each of its claims."""
 
 
 class Source(Record):
@@ -216,6 +267,8 @@ class Evidence(Record):
     """For each sample, the cosine of its embedding and the answer's."""
     bert_scores: tuple[float, ...] | None = None
     """For each sample, its BERTScore F1 with the answer."""
+    agreements: tuple[Agreement, ...] | None = None
+    """For each sample, how far it bears out the answer."""
     claims: tuple[Claim, ...] | None = None
     support: Table | None = None
     """For each claim, how each sample bears on it."""
@@ -298,6 +351,11 @@ class Evidence(Record):
             after = " after postprocessing" if self.answer.text.strip() else ""
             raise Unscorable(f"the answer is empty{after}{cause}")
         return self.answer
+
+    @property
+    def shape(self) -> Shape | None:
+        """The kind of answer that the response is. None under compare="whole"."""
+        return self.answer.parts.shape if self.answer and self.answer.parts else None
 
     @property
     def tokens(self) -> Tokens:

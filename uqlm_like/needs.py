@@ -58,6 +58,7 @@ class Need(StrEnum):
     SAMPLE_LOGPROBS = "sample_logprobs", "samples"
     CLUSTERS = "clusters", "samples"
     RELATIONS = "relations", "samples"
+    AGREEMENTS = "agreements", "samples"
     SAMPLE_RELATIONS = "sample_relations", "samples"
     SIMILARITIES = "similarities", "samples"
     BERT_SCORES = "bert_scores", "samples"

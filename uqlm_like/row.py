@@ -7,7 +7,7 @@ from typing import Any
 
 from uqlm_like.evidence import Evidence, Record
 from uqlm_like.scorers.claims import ScoredClaim
-from uqlm_like.scorers.columns import LEADING_COLUMNS, REFINED_COLUMNS, TRAILING_COLUMNS
+from uqlm_like.scorers.columns import LEADING_COLUMNS, REFINED_COLUMNS, trailing_columns
 from uqlm_like.scorers.refining import Refined
 from uqlm_like.scorers.semantic import EntropyForm
 
@@ -47,6 +47,8 @@ class Row(Record):
     claims: tuple[ScoredClaim, ...] = ()
     """Empty unless the answer was scored claim by claim."""
     refined: Refined | None = None
+    label_probabilities: dict[str, float] = {}
+    """With `labels`, each one's share of the samples, or its probability in the one reply."""
 
     @property
     def prompt(self) -> str:
@@ -56,6 +58,16 @@ class Row(Record):
     def response(self) -> str | None:
         """The greedy answer; None if its request failed."""
         return self.evidence.answer.text if self.evidence.answer else None
+
+    @property
+    def final_answer(self) -> str | None:
+        """The label, or the part of `response` that answers. None for an open-ended text."""
+        return self.evidence.answer.final_answer if self.evidence.answer else None
+
+    @property
+    def declined(self) -> bool:
+        """Whether the model said that it does not know, or will not answer."""
+        return self.evidence.shape == "declined"
 
     @property
     def refined_response(self) -> str | None:
@@ -100,8 +112,8 @@ class Row(Record):
         if evidence.clusters:
             labels, own = evidence.clusters.of_samples, evidence.clusters.of_answer
         else:
-            labels = [sample.identity for sample in evidence.samples]
-            own = evidence.answer.identity if evidence.answer else None
+            labels = [sample.as_compared().identity for sample in evidence.samples]
+            own = evidence.answer.as_compared().identity if evidence.answer else None
         groups: dict[object, list[str]] = {}
         for label, sample in zip(labels, evidence.samples, strict=True):
             groups.setdefault(label, []).append(sample.text)
@@ -129,7 +141,7 @@ class Row(Record):
         return {
             **{name: getattr(self, name) for name in LEADING_COLUMNS},
             **self.scores,
-            **{name: getattr(self, name) for name in TRAILING_COLUMNS},
+            **{name: getattr(self, name) for name in trailing_columns(self.scores)},
             **{name: getattr(self, name) for name in (REFINED_COLUMNS if self.refined else ())},
         }
 

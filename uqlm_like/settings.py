@@ -14,6 +14,7 @@ DEFAULT_EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_BERT_SCORE_MODEL = "FacebookAI/roberta-large"
 
 Granularity = Literal["sentence", "claim"]
+Compare = Literal["auto", "whole"]
 
 
 class Checked(Record):
@@ -55,6 +56,8 @@ class Settings(Checked):
     p_true_examples: tuple[PTrueExample, ...]
     bert_score_model: str = Field(default=DEFAULT_BERT_SCORE_MODEL, min_length=1)
     granularity: Granularity = "sentence"
+    compare: Compare = "whole"
+    labels: tuple[str, ...] = ()
 
     def key(self, *names: str) -> Key:
         """These settings as the parts of a key. None has "", since None there accepts any value."""

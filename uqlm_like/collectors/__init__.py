@@ -1,5 +1,23 @@
 """Fetching the evidence that scorers need. Each kind has a file, and importing it registers it."""
 
-from uqlm_like.collectors import claims, grounding, judging, p_true, relations, similarity, support
+from uqlm_like.collectors import (
+    agreement,
+    claims,
+    grounding,
+    judging,
+    p_true,
+    relations,
+    similarity,
+    support,
+)
 
-__all__ = ["claims", "grounding", "judging", "p_true", "relations", "similarity", "support"]
+__all__ = [
+    "agreement",
+    "claims",
+    "grounding",
+    "judging",
+    "p_true",
+    "relations",
+    "similarity",
+    "support",
+]

@@ -32,6 +32,8 @@ class Collector(ABC):
     """The local model that it runs. Collectors that share one take turns, and share its work."""
     waits_for_all_samples: ClassVar[bool] = False
     """Whether it costs too much to be fetched again in each round of adaptive sampling."""
+    compares_parts: ClassVar[bool] = False
+    """Whether it reads the replies' `parts`, so that it is made again when those change."""
 
     @abstractmethod
     async def fetch(self, draft: Draft) -> Any:
@@ -45,7 +47,9 @@ class Collector(ABC):
         """The parts of a row that the piece is made from."""
         bases = prerequisites(self.makes)
         replies = [evidence.answer, *(evidence.samples if Need.SAMPLES in bases else ())]
-        texts = [reply and reply.compared_text for reply in replies]
+        texts: list[Any] = [reply and reply.compared_text for reply in replies]
+        if self.compares_parts and evidence.shape:
+            texts += [reply and reply.parts for reply in replies]
         return [evidence.prompt, texts, *(evidence.piece(n) for n in bases if n in _collectors)]
 
     def first_samples(self, piece: Any, count: int) -> Any:

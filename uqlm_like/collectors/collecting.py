@@ -7,6 +7,7 @@ from uqlm_like.collectors.base import Collector, collectors_for, key_in
 from uqlm_like.collectors.draft import Draft
 from uqlm_like.collectors.generation import generate
 from uqlm_like.collectors.pieces import inputs_key, without_stale
+from uqlm_like.collectors.reading import find_paraphrased_labels, with_parts
 from uqlm_like.collectors.setup import Plan, Resources
 from uqlm_like.concurrency import together
 from uqlm_like.errors import Unscorable, UQError, describe
@@ -27,6 +28,7 @@ async def complete(draft: Draft, plan: Plan) -> None:
     else:
         if draft.evidence.answer is not None:
             draft.record("answer", None)
+    await find_paraphrased_labels(draft)
     evidence = draft.evidence = without_stale(draft.evidence)
     if evidence.answer is None or evidence.answer.is_blank or "answer" in evidence.failures:
         return
@@ -37,7 +39,7 @@ async def complete(draft: Draft, plan: Plan) -> None:
 
 
 def comparable(evidence: Evidence, resources: Resources, *, anew: bool = False) -> Evidence:
-    """`evidence` with each reply in the form in which it is compared.
+    """`evidence` with each reply in the form in which it is compared, and with its parts.
 
     A postprocessor always runs again, since it may have changed under the same name. Without
     one, the work of an earlier postprocessor stays, unless `anew` is set.
@@ -52,9 +54,9 @@ def comparable(evidence: Evidence, resources: Resources, *, anew: bool = False) 
 
     answer = evidence.answer and prepared(evidence.answer)
     samples = tuple(map(prepared, evidence.samples))
-    if answer is evidence.answer and all(map(operator.is_, samples, evidence.samples)):
-        return evidence
-    return evidence.replace(answer=answer, samples=samples)
+    if answer is not evidence.answer or not all(map(operator.is_, samples, evidence.samples)):
+        evidence = evidence.replace(answer=answer, samples=samples)
+    return with_parts(evidence, resources)
 
 
 async def _fetch_all(draft: Draft, kinds: list[Collector]) -> None:

@@ -13,8 +13,9 @@ _MOST_WORDS_WITHOUT_THE_QUESTION = 4
 class FinalMeanings(Meanings):
     """`Meanings` for replies that have a final answer or a label.
 
-    With `is_local`, short answers go to the comparer without the question. A local model's time
-    grows with the text, and it tells two names apart no worse without it.
+    Unless the comparer `reads_whole` answers, short ones go to it without the question. An NLI
+    model's time grows with the text, and it tells two names apart no worse without it.
+    With `is_plain`, as for labels, answers agree only if they are equal.
     """
 
     def __init__(
@@ -23,33 +24,32 @@ class FinalMeanings(Meanings):
         prompt: str,
         *,
         reads_whole: bool = False,
-        is_local: bool = False,
-        are_labels: bool = False,
+        is_plain: bool = False,
     ) -> None:
         super().__init__(comparer, prompt, reads_whole=reads_whole)
         self.question = read_question(prompt)
-        self._is_local, self._are_labels = is_local, are_labels
+        self._is_plain = is_plain
 
     async def between(self, pairs: Sequence[tuple[str, str]]) -> list[Relation]:
         """How each premise bears on its hypothesis, where both are whole sentences."""
-        return await self._comparer.relate("" if self._is_local else self._question, pairs)
+        return await self._comparer.relate(self._question if self._reads_whole else "", pairs)
 
     def _key(self, generation: Generation) -> str:
         compared = generation.as_compared()
-        key = compared.text if self.question.case_counts else compared.identity
+        key = compared.compared_text.strip() if self.question.case_counts else compared.identity
         self._first_seen.setdefault(key, compared)
         return key
 
     def _lead(self, pair: Pair) -> str:
         is_short = max(len(key.split()) for key in pair) <= _MOST_WORDS_WITHOUT_THE_QUESTION
-        if self._is_local and is_short and self.question.wanted != "yes_or_no":
+        if not self._reads_whole and is_short and self.question.wanted != "yes_or_no":
             return ""
         return super()._lead(pair)
 
     def _obvious(self, first: str, second: str) -> Relation | None:
         if first == second:
             return SAME
-        if self._are_labels or not self._are_prose(first, second):
+        if self._is_plain or not self._are_prose(first, second):
             return DIFFERENT
         by_text = settled(self._text(first), self._text(second), self.question)
         return by_text or super()._obvious(first, second)

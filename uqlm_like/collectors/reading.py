@@ -1,17 +1,21 @@
 """Finding the parts of a row's replies, before anything is compared."""
 
+import operator
 from collections.abc import Sequence
 
 from uqlm_like.collectors.base import collectors_for
+from uqlm_like.collectors.claims import sentence_claims
 from uqlm_like.collectors.draft import Draft
 from uqlm_like.collectors.relations import comparer_of
 from uqlm_like.collectors.setup import Resources
+from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Evidence, Generation, Parts
 from uqlm_like.parts.labels import names_a_label
 from uqlm_like.parts.shapes import parts_of
 
 _LONGEST_PARAPHRASE = 600
 _LEAST_ENTAILMENT = 0.8
+_NO_LABEL = Parts(shape="label")
 
 
 def read_like(
@@ -28,7 +32,15 @@ def _read(reply: Generation, prompt: str, resources: Resources, like: Parts | No
         parts = parts_of(
             reply, prompt, settings.labels, like=like, is_postprocessed=is_postprocessed
         )
+        if parts.shape == "open_ended" and like is None:
+            parts = parts.replace(claims=sentence_claims(reply))
+        if parts == _NO_LABEL and _has_paraphrased_label(reply, settings.labels):
+            return reply
     return reply if parts == reply.parts else reply.replace(parts=parts)
+
+
+def _has_paraphrased_label(reply: Generation, labels: Sequence[str]) -> bool:
+    return reply.parts is not None and reply.parts.answer is None and reply.parts.label in labels
 
 
 def with_parts(evidence: Evidence, resources: Resources) -> Evidence:
@@ -41,7 +53,22 @@ def with_parts(evidence: Evidence, resources: Resources) -> Evidence:
         for kind in collectors_for():
             if kind.compares_parts and evidence.piece(kind.makes) is not None:
                 evidence = evidence.with_piece(kind.makes, None, None)
+    if answer is evidence.answer and all(map(operator.is_, samples, evidence.samples)):
+        return evidence
     return evidence.replace(answer=answer, samples=samples)
+
+
+async def find_paraphrased_labels(draft: Draft) -> None:
+    """Give a label to each of the row's replies that means one without naming it."""
+    evidence = draft.evidence
+    if evidence.answer is None or evidence.shape != "label":
+        return
+    try:
+        replies = await with_paraphrased_labels(draft, [evidence.answer, *evidence.samples])
+    except Unscorable as failure:
+        draft.record("answer", failure)
+    else:
+        draft.update(answer=replies[0], samples=replies[1:])
 
 
 async def with_paraphrased_labels(
@@ -52,7 +79,7 @@ async def with_paraphrased_labels(
 
     async def labelled(reply: Generation) -> Generation:
         text = reply.compared_text.strip()
-        if reply.parts != Parts(shape="label") or names_a_label(text, labels):
+        if reply.parts != _NO_LABEL or names_a_label(text, labels):
             return reply
         if text not in draft.paraphrased_labels:
             pairs = [(text[:_LONGEST_PARAPHRASE], f"This is about {label}.") for label in labels]

@@ -1,11 +1,14 @@
 """Evidence on how the meanings of the answer and its samples relate."""
 
+from collections.abc import Sequence
+
 from uqlm_like.collectors.base import Collector, collector
 from uqlm_like.collectors.draft import Draft
+from uqlm_like.collectors.final_meaning import FinalMeanings
 from uqlm_like.collectors.llm_comparer import LLMComparer
 from uqlm_like.collectors.meaning import Comparer, Meanings
 from uqlm_like.collectors.setup import Setup
-from uqlm_like.evidence import Clusters, Table
+from uqlm_like.evidence import Clusters, Relation, Table
 from uqlm_like.local.loading import load_nli
 from uqlm_like.needs import Need
 from uqlm_like.reuse import Key
@@ -19,13 +22,43 @@ async def comparer_of(draft: Draft) -> Comparer:
     return given if isinstance(given, Comparer) else LLMComparer(setup.helper(given), draft)
 
 
+class _OnDemand:
+    """The row's comparer. A local model is loaded only once there is a pair for it."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft, given = draft, draft.setup.resources.nli
+        self.reads_whole = given is not None and not isinstance(given, Comparer)
+
+    async def relate(self, question: str, pairs: Sequence[tuple[str, str]]) -> list[Relation]:
+        return await (await comparer_of(self._draft)).relate(question, pairs)
+
+
 async def meanings_of(draft: Draft) -> Meanings:
-    """The row's comparisons, which all its collectors share so that no pair is judged twice."""
+    """The row's comparisons of whole texts. Collectors share them, so no pair is judged twice."""
     if draft.meanings is None:
-        comparer = await comparer_of(draft)
-        reads_whole = isinstance(comparer, LLMComparer)
-        draft.meanings = Meanings(comparer, draft.evidence.prompt, reads_whole=reads_whole)
+        comparer = _OnDemand(draft)
+        draft.meanings = Meanings(comparer, draft.evidence.prompt, reads_whole=comparer.reads_whole)
     return draft.meanings
+
+
+def final_meanings_of(draft: Draft) -> FinalMeanings:
+    """The row's comparisons of final answers or labels."""
+    if draft.final_meanings is None:
+        comparer = _OnDemand(draft)
+        draft.final_meanings = FinalMeanings(
+            comparer,
+            draft.evidence.prompt,
+            reads_whole=comparer.reads_whole,
+            is_plain=draft.evidence.shape != "final_answer",
+        )
+    return draft.final_meanings
+
+
+async def meanings_by_shape(draft: Draft) -> Meanings:
+    """The comparisons that suit the shape of the row's answer."""
+    if draft.evidence.shape in (None, "open_ended", "fields"):
+        return await meanings_of(draft)
+    return final_meanings_of(draft)
 
 
 class NLICollector(Collector):
@@ -39,16 +72,21 @@ class NLICollector(Collector):
         return super().key(setup) | setup.key_of("nli", setup.resources.nli)
 
     async def prepare(self, setup: Setup) -> None:
-        if setup.resources.nli is None:
+        # Many answers are settled by value or by text. So the model is loaded ahead only where a
+        # failure to load it would waste requests, and never for labels.
+        settings = setup.settings
+        is_due = settings.compare == "whole" or (setup.llm is not None and not settings.labels)
+        if setup.resources.nli is None and is_due:
             await load_nli(setup.settings.nli_model_name, setup.resources.device)
 
 
 @collector
 class Relations(NLICollector):
     makes = Need.RELATIONS
+    compares_parts = True
 
     async def fetch(self, draft: Draft) -> Table:
-        meanings = await meanings_of(draft)
+        meanings = await meanings_by_shape(draft)
         return await meanings.relations(draft.evidence.response, draft.evidence.samples)
 
     def first_samples(self, piece: Table, count: int) -> Table:
@@ -58,9 +96,10 @@ class Relations(NLICollector):
 @collector
 class SampleRelations(NLICollector):
     makes = Need.SAMPLE_RELATIONS
+    compares_parts = True
 
     async def fetch(self, draft: Draft) -> Table:
-        return await (await meanings_of(draft)).among(draft.evidence.samples)
+        return await (await meanings_by_shape(draft)).among(draft.evidence.samples)
 
     def first_samples(self, piece: Table, count: int) -> Table:
         return tuple(row[:count] for row in piece[:count])
@@ -69,9 +108,10 @@ class SampleRelations(NLICollector):
 @collector
 class MeaningClusters(NLICollector):
     makes = Need.CLUSTERS
+    compares_parts = True
 
     async def fetch(self, draft: Draft) -> Clusters:
-        meanings = await meanings_of(draft)
+        meanings = await meanings_by_shape(draft)
         return await meanings.clusters(draft.evidence.response, draft.evidence.samples)
 
     def first_samples(self, piece: Clusters, count: int) -> Clusters:

@@ -36,6 +36,8 @@ class Resources:
     postprocessor: Postprocessor | None = None
     nli: ChatModel | Comparer | None = None
     claim_decomposition_llm: ChatModel | None = None
+    is_comparison_named: bool = False
+    """Whether the caller chose `compare` or `labels`. If not, stored work keeps its own."""
 
     def names(self) -> dict[str, str | None]:
         """The options that are code, by name, which is all that a file keeps of them."""

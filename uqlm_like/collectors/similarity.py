@@ -15,6 +15,7 @@ Measure = Callable[[str, list[str]], Awaitable[list[float]]]
 
 class _Similarity(Collector):
     local_model = "embeddings"
+    compares_parts = True
     least: ClassVar[float]
     """The value for a sample that is blank, or that is structured and differs."""
 
@@ -26,9 +27,11 @@ class _Similarity(Collector):
 
     async def fetch(self, draft: Draft) -> tuple[float, ...]:
         """Only distinct prose is put to the model."""
-        answer, samples = draft.evidence.response, draft.evidence.samples
+        answer = draft.evidence.response.as_compared()
+        samples = [sample.as_compared() for sample in draft.evidence.samples]
         known = {answer.identity: 1.0}
-        prose = [s for s in samples if not (s.is_blank or s.structured or answer.structured)]
+        is_prose = not (answer.is_blank or answer.structured)
+        prose = [s for s in samples if is_prose and not (s.is_blank or s.structured)]
         if texts := {s.identity: s.compared_text for s in prose if s.identity not in known}:
             measure = await self.measure(draft.setup)
             found = await measure(answer.compared_text, list(texts.values()))

@@ -1,6 +1,7 @@
 """A recipe: all that decides how a quantifier scores, apart from the model that answers."""
 
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from uqlm_like.needs import Need
 from uqlm_like.reuse import Key
 from uqlm_like.scorers.judges import judges_of
 from uqlm_like.scorers.scoring import Scoring
-from uqlm_like.settings import Sampling
+from uqlm_like.settings import Compare, Sampling
 
 MOST_SAMPLES = 1000
 
@@ -40,6 +41,17 @@ class Recipe:
     def with_settings(self, **changes: Any) -> "Recipe":
         settings = self.resources.settings.replace(**changes)
         return replace(self, resources=replace(self.resources, settings=settings))
+
+    def comparing(self, compare: Compare, labels: Sequence[str] = ()) -> "Recipe":
+        """This recipe with that comparison, and with the scoring that goes with it."""
+        scoring = (compare == "whole" and self.scoring.if_whole) or self.scoring
+        return replace(self.with_settings(compare=compare, labels=tuple(labels)), scoring=scoring)
+
+    def keeping(self, compare: Compare | None, labels: Sequence[str] = ()) -> "Recipe":
+        """The recipe for work that was stored with that comparison, unless the caller named one."""
+        if compare is None or self.resources.is_comparison_named:
+            return self
+        return self.comparing(compare, labels)
 
     def plan(self, num_responses: int | None = None) -> Plan:
         """What a run collects for each prompt, at most."""

@@ -28,7 +28,9 @@ from uqlm_like.needs import LOGPROB_NEEDS, Need
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
 from uqlm_like.scorers import Scorer
+from uqlm_like.scorers.answer_tokens import probabilities_of_labels
 from uqlm_like.scorers.base import needs_of
+from uqlm_like.scorers.by_shape import with_claims
 from uqlm_like.scorers.claims import claim_scoring_for
 from uqlm_like.scorers.refining import refine
 from uqlm_like.scorers.scoring import Scored, Scoring
@@ -175,13 +177,15 @@ class Run:
 
     def _row(self, index: int, evidence: Evidence) -> Row:
         scores, confidence, error = (self.stopping or self.scoring)(evidence)
+        for scorer in self.scoring.hidden:
+            scores.pop(scorer.name, None)
         lost = evidence.samples_lost
         if lost and not math.isnan(confidence) and Need.SAMPLES in needs_of(self.scoring.scorers):
             # Few samples agree more easily than many, so a lost one counts as disagreeing.
             confidence *= len(evidence.samples) / (len(evidence.samples) + lost)
             error = "; ".join(filter(None, [error, evidence.why_missing(Need.SAMPLES)]))
         by_claim = self.scoring.by_claim or claim_scoring_for(evidence)
-        claims, refines = by_claim.claims(evidence), by_claim.threshold is not None
+        claims, refines = by_claim.claims(with_claims(evidence)), by_claim.threshold is not None
         return Row(
             index=index,
             confidence=confidence,
@@ -190,5 +194,6 @@ class Run:
             evidence=evidence,
             semantic_entropy_form=self.scoring.entropy_form(evidence),
             claims=claims,
+            label_probabilities=probabilities_of_labels(evidence, self.setup.settings.labels),
             refined=refine(evidence, claims, by_claim) if refines else None,
         )

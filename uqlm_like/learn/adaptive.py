@@ -12,4 +12,4 @@ def adaptive_for(scoring: Scoring, goal: Goal) -> Adaptive:
     if isinstance(combiner, FittedCombiner):
         return Adaptive(Cascade(combiner, goal))
     assert isinstance(combiner, WeightedMean)
-    return Adaptive(Posterior(scoring.scorers, combiner, goal))
+    return Adaptive(Posterior([*scoring.scorers, *scoring.hidden], combiner, goal))

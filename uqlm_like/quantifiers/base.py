@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from uqlm_like.collectors.setup import ChatModel, Plan, Setup
 from uqlm_like.concurrency import run_sync, sync_form
@@ -14,6 +15,7 @@ from uqlm_like.engine.given import check_given
 from uqlm_like.engine.provenance import Provenance
 from uqlm_like.engine.recipe import MOST_SAMPLES, Recipe
 from uqlm_like.engine.run import Run
+from uqlm_like.engine.stored import comparison_in, comparison_of
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Evidence
 from uqlm_like.learn.adaptive import adaptive_for
@@ -32,7 +34,7 @@ from uqlm_like.scorers.base import needs_of
 from uqlm_like.scorers.columns import columns_for
 from uqlm_like.scorers.judges import judges_of
 from uqlm_like.scorers.scoring import Scoring
-from uqlm_like.settings import Sampling, Settings
+from uqlm_like.settings import Compare, Sampling, Settings
 from uqlm_like.storage import PathLike
 
 if TYPE_CHECKING:
@@ -51,6 +53,8 @@ class Quantifier:
     def __init__(self, llm: ChatModel | None, recipe: Recipe, client: Client) -> None:
         if llm is not None:
             check_is_chat_model(llm)
+        if recipe.resources.settings.compare == "whole":
+            recipe = recipe.comparing("whole")
         self.llm, self._recipe, self._client = llm, recipe, client
 
     @property
@@ -90,6 +94,16 @@ class Quantifier:
     def __repr__(self) -> str:
         return f"{type(self).__name__}(scorers={self.scorers})"
 
+    def keeping(self, compare: Compare | None, labels: Sequence[str] = ()) -> Self:
+        """This object for work that was stored with that comparison, unless it names its own."""
+        twin = copy.copy(self)
+        twin._recipe = self.recipe.keeping(compare, labels)
+        return twin
+
+    def resuming(self, checkpoint: PathLike | None) -> Self:
+        """This object with the comparison of a checkpoint's rows, unless it names its own."""
+        return self if checkpoint is None else self.keeping(comparison_in(checkpoint))
+
     async def generate_and_score(
         self,
         prompts: Iterable[Prompt] | Prompt,
@@ -122,7 +136,8 @@ class Quantifier:
             checkpoint: A file that keeps what was paid for. The same call carries on from it.
         """
         evidence = with_references(inputs.from_prompts(prompts), self.scoring, documents=documents)
-        run = self.start(num_responses, adaptive=adaptive, threshold=threshold, config=config)
+        uq = self.resuming(checkpoint)
+        run = uq.start(num_responses, adaptive=adaptive, threshold=threshold, config=config)
         return await gather_result(run, evidence, show_progress_bars, on_row, checkpoint)
 
     async def score(
@@ -152,7 +167,7 @@ class Quantifier:
         )
         evidence = with_references(evidence, self.scoring, documents=documents)
         evidence = inputs.at_most(evidence, num_responses)
-        run = self.start_on(evidence, num_responses, config)
+        run = self.resuming(checkpoint).start_on(evidence, num_responses, config)
         return await gather_result(run, evidence, show_progress_bars, on_row, checkpoint)
 
     async def rescore(
@@ -173,10 +188,11 @@ class Quantifier:
         earlier = list(result)
         evidence = [item.evidence if isinstance(item, Row) else item for item in earlier]
         origin = Provenance.of(result)
-        kept_origin = origin and origin.without_columns_of(self.scoring.scorers)
+        uq = self.keeping(*comparison_of(result if origin else earlier))
+        kept_origin = origin and origin.without_columns_of(uq.scoring.scorers)
         outdated = origin.panels.keys() - kept_origin.panels if origin and kept_origin else set()
         evidence = inputs.at_most(evidence, num_responses)
-        run = self.start_on(evidence, num_responses, config, kept_origin)
+        run = uq.start_on(evidence, num_responses, config, kept_origin)
 
         def with_earlier_columns(row: Row) -> Row:
             old = earlier[row.index]

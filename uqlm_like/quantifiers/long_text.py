@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal, Unpack
 
 from uqlm_like.collectors.setup import ChatModel
@@ -15,6 +16,14 @@ from uqlm_like.quantifiers.options import CommonOptions, read_options
 from uqlm_like.scorers.claims import SAMPLE_MEASURES, ClaimScoring
 from uqlm_like.scorers.scoring import Scoring, WeightedMean
 from uqlm_like.settings import Granularity
+
+_WHOLE_COLUMNS = ("entailment", "noncontradiction", "contrasted_entailment")
+
+
+def _scoring(by_claim: ClaimScoring) -> Scoring:
+    columns = scorers_of(by_claim.scorers(), length_normalize=True)
+    trusted = [scorer for scorer in columns if scorer.name in by_claim.trusted]
+    return Scoring(columns, WeightedMean.of(trusted), by_claim=by_claim)
 
 
 class LongTextUQ(Quantifier):
@@ -54,8 +63,9 @@ class LongTextUQ(Quantifier):
                 if not isinstance(name, str) or name not in SAMPLE_MEASURES:
                     raise unknown_name("scorer of claims", name, SAMPLE_MEASURES)
             by_claim = by_claim.replace(columns=names, trusted=names)
-        columns = scorers_of(by_claim.scorers(), length_normalize=True)
-        trusted = [scorer for scorer in columns if scorer.name in by_claim.trusted]
-        scoring = Scoring(columns, WeightedMean.of(trusted), by_claim=by_claim)
+        scoring = _scoring(by_claim)
+        if scorers is None:
+            whole = by_claim.replace(columns=_WHOLE_COLUMNS, trusted=("entailment",))
+            scoring = replace(scoring, if_whole=_scoring(whole))
         resources, client = read_options({**options, "granularity": granularity})
         super().__init__(llm, Recipe(scoring, resources, white_box=False), client)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from enum import Enum
 from typing import Any, TypedDict
 
 from uqlm_like.collectors.meaning import Comparer
@@ -15,6 +17,7 @@ from uqlm_like.settings import (
     DEFAULT_BERT_SCORE_MODEL,
     DEFAULT_EMBEDDING_MODEL,
     DEFAULT_NLI_MODEL,
+    Compare,
     Granularity,
     Limits,
     PTrueExample,
@@ -31,6 +34,13 @@ class CommonOptions(TypedDict, total=False):
     """The temperature of the samples, 1 by default. The answer itself is greedy."""
     postprocessor: Postprocessor | None
     """Maps an answer to the text that is compared, such as its last line."""
+    compare: Compare | None
+    """With "auto", the parts of an answer that matter are compared; with "whole", whole texts.
+
+    By default it is "auto", but stored work keeps the comparison that it was made with.
+    """
+    labels: Iterable[str] | None
+    """The answers that are allowed. Each reply is mapped to one of them."""
     length_normalize: bool
     """Whether `sequence_probability` is a geometric mean, as by default, or a product."""
     top_k_logprobs: int
@@ -68,6 +78,8 @@ _DEFAULTS: QuantifierOptions = {
     "system_prompt": None,
     "sampling_temperature": 1.0,
     "postprocessor": None,
+    "compare": None,
+    "labels": None,
     "length_normalize": True,
     "top_k_logprobs": 15,
     "nli_model_name": DEFAULT_NLI_MODEL,
@@ -82,6 +94,20 @@ _DEFAULTS: QuantifierOptions = {
     "max_calls_per_min": None,
     "timeout": 300.0,
 }
+
+
+def _checked_labels(labels: Any, compare: str | None) -> tuple[str, ...]:
+    if labels is None or (isinstance(labels, tuple) and not labels):
+        return ()
+    if isinstance(labels, str) or not isinstance(labels, Iterable):
+        raise InputError(f'`labels` is a list such as ["Billing", "Refund"], not {labels!r:.80}.')
+    listed = sorted(labels, key=str) if isinstance(labels, set | frozenset) else list(labels)
+    names = tuple(str(label.value if isinstance(label, Enum) else label) for label in listed)
+    if len(names) < 2 or len(set(names)) < len(names) or not all(map(str.strip, names)):
+        raise InputError(f"`labels` takes two or more different names, not {listed!r:.80}.")
+    if compare == "whole":
+        raise InputError('`labels` cannot be used with compare="whole", which reads no labels.')
+    return names
 
 
 def read_options(options: Mapping[str, Any]) -> tuple[Resources, Client]:
@@ -101,7 +127,10 @@ def read_options(options: Mapping[str, Any]) -> tuple[Resources, Client]:
     for name in ("nli_model_name", "sentence_transformer", "bert_score_model", "device"):
         given[name] = given[name] and str(given[name])  # a Path or a torch.device
     given["p_true_examples"] = tuple(given["p_true_examples"])
+    given["labels"] = _checked_labels(given["labels"], given["compare"])
+    is_named = given["compare"] is not None or bool(given["labels"])
+    given["compare"] = "auto" if given["compare"] is None else given["compare"]
     settings = Settings.checked(**{name: given[name] for name in Settings.model_fields})
     limits = Limits.checked(**{name: given[name] for name in Limits.model_fields})
     resources = Resources(settings, given["device"], given["postprocessor"], nli, splitter)
-    return resources, Client(limits)
+    return replace(resources, is_comparison_named=is_named), Client(limits)

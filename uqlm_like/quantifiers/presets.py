@@ -12,12 +12,16 @@ from uqlm_like.needs import WHITE_BOX_NEEDS
 from uqlm_like.quantifiers.base import Quantifier
 from uqlm_like.quantifiers.members import Member, scorers_of
 from uqlm_like.quantifiers.options import QuantifierOptions, read_options
+from uqlm_like.scorers import Scorer
+from uqlm_like.scorers.by_shape import BY_SAMPLES, BY_TOKENS
 from uqlm_like.scorers.scoring import Scoring, WeightedMean
 from uqlm_like.scorers.semantic import in_form
 
 
 class _Preset(Quantifier):
     default_scorers: ClassVar[Sequence[str]]
+    _confidence: ClassVar[Scorer]
+    """The confidence, unless the caller chooses scorers. Then it is their mean."""
     _white_box: ClassVar[bool]
 
     def __init__(
@@ -47,6 +51,8 @@ class _Preset(Quantifier):
                 'p_ik is trained on labels. Use EnsembleUQ(scorers=["p_ik"]) and tune.'
             )
         scoring = Scoring(chosen, WeightedMean.of(chosen))
+        if scorers is None:
+            scoring = Scoring(chosen, WeightedMean.of([self._confidence]), if_whole=scoring)
         super().__init__(llm, Recipe(scoring, resources, white_box=self._white_box), client)
 
 
@@ -58,6 +64,7 @@ class BlackBoxUQ(_Preset):
     """
 
     default_scorers = ("semantic_negentropy", "entailment", "token_overlap")
+    _confidence = BY_SAMPLES
     _white_box = False
 
 
@@ -68,4 +75,5 @@ class WhiteBoxUQ(_Preset):
     """
 
     default_scorers = ("sequence_probability", "min_probability", "sequence_logprob")
+    _confidence = BY_TOKENS
     _white_box = True

@@ -67,11 +67,9 @@ def answer_probability(evidence: Evidence) -> float:
         return _sureness(logprobs.all)
     if parts.is_worked and len(statements_in(text)) > 1:
         return min(_sureness(own), _of_working(text, parts.answer[0], logprobs, question))
-    around = logprobs.within(parts.answer, *_new_spans(text, parts.statement or parts.answer, question))
-    return EXPERIMENT(own, around, logprobs.all)
-
-
-def EXPERIMENT(own, around, everything):
+    around = logprobs.within(
+        parts.answer, *_new_spans(text, parts.statement or parts.answer, question)
+    )
     return (_sureness(own) + math.exp(fmean(around))) / 2
 
 

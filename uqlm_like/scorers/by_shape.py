@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from uqlm_like.errors import Unscorable
-from uqlm_like.evidence import Agreement, Evidence
+from uqlm_like.evidence import Agreement, Evidence, Generation
 from uqlm_like.needs import Need, with_prerequisites
-from uqlm_like.scorers import answer_tokens, consistency, semantic
+from uqlm_like.scorers import answer_tokens
 from uqlm_like.scorers.base import Scorer
 from uqlm_like.scorers.support import claim_support
 
@@ -22,20 +22,21 @@ _WEIGHT_OF_WORDING = 0.04
 
 def settled_by_shape(evidence: Evidence) -> float | None:
     """The confidence of an answer that no scorer need look at, in any class."""
-    parts = evidence.response.parts
-    match parts and parts.shape:
+    if evidence.answer is None or evidence.answer.is_blank or "answer" in evidence.failures:
+        return None
+    match evidence.shape:
         case "small_talk":
             return 1.0
         case "declined":
             return 0.0
-        case "label" if parts and parts.label is None:
+        case "label" if evidence.answer.final_answer is None:
             return 0.0
         case "no_answer":
             raise Unscorable("the reply was cut off by the token limit before its final answer")
     return None
 
 
-def confidence_from(agreements: Sequence[Agreement]) -> float:
+def _mean_support(agreements: Sequence[Agreement]) -> float:
     """The mean support of some references, less for a detail that many of them contradict."""
     support = fmean(
         each.support
@@ -48,16 +49,36 @@ def confidence_from(agreements: Sequence[Agreement]) -> float:
     return support * (1 - _LOSS_FOR_A_DISPUTED_DETAIL * share**2)
 
 
+def by_claim(
+    evidence: Evidence, references: Sequence[Generation], agreements: Sequence[Agreement]
+) -> Evidence:
+    """An open-ended answer as the scorers of claims read it, with these references for samples."""
+    parts = evidence.response.parts
+    support = tuple(zip(*(each.claims for each in agreements), strict=True))
+    return evidence.replace(samples=references, claims=parts and parts.claims, support=support)
+
+
+def with_claims(evidence: Evidence) -> Evidence:
+    """`evidence` with the claims by which an open-ended answer was scored."""
+    if evidence.claims is None and evidence.shape == "open_ended" and evidence.agreements:
+        return by_claim(evidence, evidence.samples, evidence.agreements)
+    return evidence
+
+
+def confidence_from(
+    evidence: Evidence, references: Sequence[Generation], agreements: Sequence[Agreement]
+) -> float:
+    """How well some references bear out an answer of any shape."""
+    if (settled := settled_by_shape(evidence)) is not None:
+        return settled
+    if evidence.shape == "open_ended":
+        return fmean(claim_support(by_claim(evidence, references, agreements)) or [1.0])
+    return _mean_support(agreements)
+
+
 def _by_samples(evidence: Evidence) -> float:
-    match evidence.shape:
-        case "final_answer" | "label":
-            return confidence_from(evidence.require(evidence.agreements, Need.AGREEMENTS))
-        case "open_ended":
-            return fmean(claim_support(evidence) or [1.0])
-        case "fields":
-            whole = (semantic.discrete_semantic_entropy, consistency.entailment, consistency.token_overlap)
-            return fmean(scorer.confidence(scorer(evidence), evidence) for scorer in whole)
-    return settled_by_shape(evidence) or 0.0
+    agreements = evidence.require(evidence.agreements, Need.AGREEMENTS)
+    return confidence_from(evidence, evidence.samples, agreements)
 
 
 def range_by_samples(evidence: Evidence, now: float, total: int) -> tuple[float, float]:
@@ -71,13 +92,13 @@ def range_by_samples(evidence: Evidence, now: float, total: int) -> tuple[float,
     disputed = tuple({span for each in known for span in each.disputes} or [(0, 0)])
     # A sample that supports the answer and disputes a detail may cost more than one that is lost.
     ends = [
-        confidence_from(
+        _mean_support(
             [*known, *[Agreement(support=0.5, overlap=0, disputes=disputed)] * disputing]
             + [Agreement(support=0)] * (left - disputing)
         )
         for disputing in range(left + 1)
     ]
-    return min(ends), confidence_from([*known, *[Agreement(support=1)] * left])
+    return min(ends), _mean_support([*known, *[Agreement(support=1)] * left])
 
 
 def _by_tokens(evidence: Evidence) -> float:
@@ -85,9 +106,5 @@ def _by_tokens(evidence: Evidence) -> float:
     return answer_tokens.answer_probability(evidence) if settled is None else settled
 
 
-BY_SAMPLES = Scorer(
-    "agreement by shape", _by_samples, with_prerequisites([Need.AGREEMENTS]), is_column=False
-)
-BY_TOKENS = Scorer(
-    "probability by shape", _by_tokens, frozenset({Need.LOGPROBS}), is_column=False
-)
+BY_SAMPLES = Scorer("answer_support", _by_samples, with_prerequisites([Need.AGREEMENTS]))
+BY_TOKENS = Scorer("answer_probability", _by_tokens, frozenset({Need.LOGPROBS}))

@@ -1,6 +1,6 @@
 """The columns of a result, before and after those of its scorers."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 LEADING_COLUMNS = ("prompt", "response", "confidence")
 TRAILING_COLUMNS = (
@@ -13,8 +13,14 @@ TRAILING_COLUMNS = (
     "greedy",
     "majority_response",
 )
+# A user's scorer may have one of these names, and then it has the column.
+_YIELDING_COLUMNS = ("final_answer", "declined")
 REFINED_COLUMNS = ("refined_response", "refined_confidence")
 
 
-def columns_for(scorers: Iterable[str], *, is_refined: bool) -> list[str]:
-    return [*LEADING_COLUMNS, *scorers, *TRAILING_COLUMNS, *REFINED_COLUMNS * is_refined]
+def trailing_columns(scorers: Collection[str]) -> list[str]:
+    return [*TRAILING_COLUMNS, *(name for name in _YIELDING_COLUMNS if name not in scorers)]
+
+
+def columns_for(scorers: Collection[str], *, is_refined: bool) -> list[str]:
+    return [*LEADING_COLUMNS, *scorers, *trailing_columns(scorers), *REFINED_COLUMNS * is_refined]

@@ -14,8 +14,8 @@ _NEGATIONS = {"cannot", "neither", "never", "no", "non", "none", "nor", "not", "
 
 @scorer(needs=[Need.SAMPLES])
 def exact_match(evidence: Evidence) -> float:
-    answer = evidence.response.identity
-    return fmean(sample.identity == answer for sample in evidence.samples)
+    answer = evidence.response.as_compared().identity
+    return fmean(sample.as_compared().identity == answer for sample in evidence.samples)
 
 
 def _only_adds_words(first: list[str], second: list[str]) -> bool:
@@ -26,7 +26,8 @@ def _only_adds_words(first: list[str], second: list[str]) -> bool:
 
 
 def _mean_overlap(evidence: Evidence, weight_if_changed: float) -> float:
-    answer, answers_words = evidence.response, words(evidence.response.compared_text)
+    answer = evidence.response.as_compared()
+    answers_words = words(answer.compared_text)
 
     def overlap(sample: Generation) -> float:
         if sample.is_blank or sample.structured or answer.structured:
@@ -38,7 +39,7 @@ def _mean_overlap(evidence: Evidence, weight_if_changed: float) -> float:
         is_whole = not f1 or weight_if_changed == 1 or _only_adds_words(answers_words, own)
         return f1 if is_whole else weight_if_changed * f1
 
-    return fmean(map(overlap, evidence.samples))
+    return fmean(overlap(sample.as_compared()) for sample in evidence.samples)
 
 
 def _overlap_to_unit(_value: float, evidence: Evidence) -> float:

@@ -12,6 +12,7 @@ from uqlm_like.evidence import Clusters, Evidence, Generation
 from uqlm_like.needs import Need
 from uqlm_like.scorers import consistency, semantic, token
 from uqlm_like.scorers.base import Scorer, agreement
+from uqlm_like.scorers.by_shape import BY_SAMPLES, range_by_samples
 
 # The prior weight of a meaning that has not been seen, in samples.
 _NOVELTY = 1.0
@@ -99,6 +100,8 @@ def confidence_range(
     """The least and the most that a scorer's confidence, `now`, can be at `total` samples."""
     count = len(evidence.samples)
     left = total - count
+    if scorer.function is BY_SAMPLES.function:
+        return range_by_samples(evidence, now, total)
     if _is_among(scorer, _MEANS):
         return now * count / total, (now * count + left) / total
     if not (count and scorer.tempered and evidence.clusters):

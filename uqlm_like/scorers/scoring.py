@@ -11,6 +11,7 @@ from uqlm_like.evidence import Evidence
 from uqlm_like.needs import Need
 from uqlm_like.scorers import hybrid, token
 from uqlm_like.scorers.base import Scorer
+from uqlm_like.scorers.by_shape import settled_by_shape
 from uqlm_like.scorers.claims import ClaimScoring
 from uqlm_like.scorers.registry import get_scorer
 from uqlm_like.scorers.semantic import EntropyForm, entropy_form
@@ -113,6 +114,14 @@ class Scoring:
     """Evidence that no column reads, for fitting later."""
     by_claim: ClaimScoring | None = None
     """Set where the confidence is made from that of the answer's claims."""
+    if_whole: "Scoring | None" = None
+    """What takes its place under compare="whole", if anything does."""
+
+    @property
+    def hidden(self) -> list[Scorer]:
+        """The scorers that the confidence is made from, and that are no columns."""
+        columns = {scorer.name for scorer in self.scorers}
+        return [scorer for scorer in self.combiner.inputs if scorer.name not in columns]
 
     @property
     def description(self) -> str:
@@ -151,10 +160,19 @@ class Scoring:
                 failed.setdefault(describe(error), []).append(name)
                 return math.nan
 
+        def combined(evidence: Evidence) -> float:
+            if (settled := settled_by_shape(evidence)) is not None:
+                return settled
+            read = scores | {scorer.name: scorer(evidence) for scorer in self.hidden}
+            if any(math.isnan(read[scorer.name]) for scorer in self.combiner.inputs):
+                return math.nan
+            return self.combiner(read, evidence)
+
         scores = {scorer.name: attempt(scorer.name, scorer) for scorer in self.scorers}
-        confidence = math.nan
-        if not any(math.isnan(scores[scorer.name]) for scorer in self.combiner.inputs):
-            confidence = attempt("confidence", lambda evidence: self.combiner(scores, evidence))
+        confidence = attempt("confidence", combined)
+        for names in failed.values():  # a reason that a column gives is not repeated
+            if len(names) > 1 and names[-1] == "confidence":
+                names.pop()
         reasons = [
             reason if names == list(scores) else f"{', '.join(names)}: {reason}"
             for reason, names in failed.items()
