@@ -104,7 +104,7 @@ def test_a_chat_model_can_stand_in_for_nli():
         return "Contradiction." if "Milan" in prompt else "entailment"
 
     uq = BlackBoxUQ(scorers=["num_clusters"], nli=ScriptedChat(script=judge))
-    [row] = uq.score_sync("Q?", "Rome", ["Rome", "It is Rome", "Milan"])
+    [row] = uq.score_sync("Q?", "Rome", ["Rome", "Roma", "Milan"])
     assert row.evidence.clusters.of_samples == (0, 0, 1)
     assert row.evidence.usage.requests == 3
 

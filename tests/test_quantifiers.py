@@ -36,6 +36,8 @@ async def test_the_table_has_the_promised_columns():
     assert result.to_df().iloc[0].to_dict() == {
         "prompt": "Q?",
         "response": "Rome",
+        "final_answer": "Rome",
+        "declined": False,
         "confidence": 0.25,
         "exact_match": 0.25,
         "sampled_responses": ["Rome", "Milan", "Milan", "Milan"],

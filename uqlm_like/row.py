@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import Field
+
 from uqlm_like.evidence import Evidence, Record
 from uqlm_like.scorers.claims import ScoredClaim
 from uqlm_like.scorers.columns import LEADING_COLUMNS, REFINED_COLUMNS, trailing_columns
@@ -47,7 +49,7 @@ class Row(Record):
     claims: tuple[ScoredClaim, ...] = ()
     """Empty unless the answer was scored claim by claim."""
     refined: Refined | None = None
-    label_probabilities: dict[str, float] = {}
+    label_probabilities: dict[str, float] = Field(default_factory=dict)
     """With `labels`, each one's share of the samples, or its probability in the one reply."""
 
     @property

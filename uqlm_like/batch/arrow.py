@@ -13,8 +13,9 @@ from uqlm_like.batch.cells import EXACT_AS_FLOAT, as_text
 _TEXTS = pa.list_(pa.string())
 _RESULT_TYPES = {
     **dict.fromkeys(("prompt", "response", "error", "majority_response"), pa.string()),
+    "final_answer": pa.string(),
     **dict.fromkeys(("num_samples", "input_tokens", "output_tokens"), pa.int64()),
-    **dict.fromkeys(("truncated", "greedy"), pa.bool_()),
+    **dict.fromkeys(("truncated", "greedy", "declined"), pa.bool_()),
     **dict.fromkeys(("confidence", "refined_confidence"), pa.float64()),
     "refined_response": pa.string(),
     "sampled_responses": _TEXTS,

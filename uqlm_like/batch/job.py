@@ -100,10 +100,12 @@ class ScoringJob:
         if self.adaptive and self.source.layout.response:
             raise InputError("--adaptive is for new answers, and this file's are given.")
 
+        uq = self.uq.resuming(to.checkpoint_path if to and not to.overwrite else None)
+
         async def start() -> Run:
             if self.source.layout.response:
-                return self.uq.start_on(self.source.examples, self.num_responses)
-            return self.uq.start(self.num_responses, adaptive=self.adaptive)
+                return uq.start_on(self.source.examples, self.num_responses)
+            return uq.start(self.num_responses, adaptive=self.adaptive)
 
         return run_sync(start())
 

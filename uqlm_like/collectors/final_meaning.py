@@ -13,7 +13,7 @@ _MOST_WORDS_WITHOUT_THE_QUESTION = 4
 class FinalMeanings(Meanings):
     """`Meanings` for replies that have a final answer or a label.
 
-    Unless the comparer `reads_whole` answers, short ones go to it without the question. An NLI
+    With `is_local`, short answers go to the comparer without the question. A local NLI
     model's time grows with the text, and it tells two names apart no worse without it.
     With `is_plain`, as for labels, answers agree only if they are equal.
     """
@@ -24,15 +24,16 @@ class FinalMeanings(Meanings):
         prompt: str,
         *,
         reads_whole: bool = False,
+        is_local: bool = False,
         is_plain: bool = False,
     ) -> None:
         super().__init__(comparer, prompt, reads_whole=reads_whole)
         self.question = read_question(prompt)
-        self._is_plain = is_plain
+        self._is_local, self._is_plain = is_local, is_plain
 
     async def between(self, pairs: Sequence[tuple[str, str]]) -> list[Relation]:
         """How each premise bears on its hypothesis, where both are whole sentences."""
-        return await self._comparer.relate(self._question if self._reads_whole else "", pairs)
+        return await self._comparer.relate("" if self._is_local else self._question, pairs)
 
     def _key(self, generation: Generation) -> str:
         compared = generation.as_compared()
@@ -42,7 +43,7 @@ class FinalMeanings(Meanings):
 
     def _lead(self, pair: Pair) -> str:
         is_short = max(len(key.split()) for key in pair) <= _MOST_WORDS_WITHOUT_THE_QUESTION
-        if not self._reads_whole and is_short and self.question.wanted != "yes_or_no":
+        if self._is_local and is_short and self.question.wanted != "yes_or_no":
             return ""
         return super()._lead(pair)
 

@@ -49,6 +49,7 @@ def final_meanings_of(draft: Draft) -> FinalMeanings:
             comparer,
             draft.evidence.prompt,
             reads_whole=comparer.reads_whole,
+            is_local=draft.setup.resources.nli is None,
             is_plain=draft.evidence.shape != "final_answer",
         )
     return draft.final_meanings

@@ -26,5 +26,7 @@ def comparison_in(path: PathLike) -> Compare | None:
     if not Path(path).expanduser().exists():
         return None
     with Checkpoint(path) as checkpoint:
+        if checkpoint.is_empty:
+            return None
         # A job leaves out the settings that have the value that older files meant.
-        return None if checkpoint.is_empty else checkpoint.note("job").get("compare", "whole")
+        return "auto" if "compare" in checkpoint.note("job") else "whole"
