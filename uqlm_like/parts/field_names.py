@@ -25,14 +25,20 @@ NAMES = _names(
     "user username vendor"
 )
 """A name, a place or one of a fixed set. Another wording is another thing."""
-FREE_TEXTS = _names(
-    "answer body comment content description detail keyword message note prompt q query question "
-    "remark reply response search subject summary term text topic"
+PROSE = _names(
+    "answer body comment content description detail message note remark reply response subject "
+    "summary text"
 )
+"""Texts that are written for a person to read."""
+FREE_TEXTS = PROSE | _names("keyword prompt q query question search term topic")
+LOOK_UPS = _names("browse find google lookup retrieve retriever search wikipedia")
+"""Words in the names of tools that only read."""
 CODE = _names("code expression formula program python script snippet source sql")
 SETS = _names(
-    "allergy attendee author bcc category cc email entity feature field id ingredient keyword "
-    "label language name participant people permission recipient role skill symptom tag to topic"
+    "allergen allergy amenity attendee author bcc category cc color colour company condition "
+    "diagnose email entity feature field genre hobby id ingredient interest keyword label language "
+    "location medication member name organization participant party people permission person "
+    "product recipient requirement role skill symptom tag technology to topic"
 )
 """Lists of plain values whose order means nothing."""
 SEQUENCES = _names(
@@ -40,16 +46,24 @@ SEQUENCES = _names(
     "polygon rank ranked ranking route sequence sorted standing step stop top vertice waypoint"
 )
 """Lists whose order is part of the answer, even where the items are records."""
-REASONING = _names(
-    "begründung cot explanation justification rationale reasoning scratchpad thinking thought "
-    "explicación explication raisonnement razonamiento 推理 思考 解释"
+THINKING = _names(
+    "cot raisonnement rationale razonamiento reasoning scratchpad thinking thought 思考 推理"
 )
-GROUNDS = _names("analysis calculation evidence reason solution step why work working 理由")
-"""These are reasoning beside a verdict, and content anywhere else, like the steps of a recipe."""
+REASONING = THINKING | _names("begründung explanation explicación explication justification 解释")
+GROUNDS = _names("analysis evidence reason why 理由")
+"""These are reasoning beside a verdict, and content in a record, like the reason for a visit."""
+WORKING = _names("calculation solution step work working")
+"""These are reasoning beside a result, and content anywhere else, like the steps of a recipe."""
+BACKGROUND = _names(
+    "concept error id input language ok prompt query question status subject success term title "
+    "topic word"
+)
+"""What was asked, and how the request went. Beside only these, an explanation is the answer."""
 ANSWERS = _names("answer antwort réponse respuesta 答案")
-VERDICTS = ANSWERS | _names(
-    "category choice class classification conclusion decision grade intent label output prediction "
-    "rating result score sentiment verdict"
+RESULTS = ANSWERS | _names("output result")
+VERDICTS = RESULTS | _names(
+    "category choice class classification conclusion decision grade intent label prediction rating "
+    "score sentiment verdict"
 )
 
 

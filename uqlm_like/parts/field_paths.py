@@ -1,16 +1,12 @@
-"""The paths of fields, and which fields count towards a row's confidence."""
+"""The paths of fields, as they are shown and as a user names them in `fields`."""
 
 import difflib
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TypeAlias
 
 from uqlm_like.errors import InputError, Unscorable
-from uqlm_like.parts import field_names
-from uqlm_like.parts.field_names import is_a, mentions
-from uqlm_like.parts.field_values import word_count
-from uqlm_like.parts.json_parser import Node
 
 Path: TypeAlias = tuple[str | int, ...]
 
@@ -18,7 +14,6 @@ _PLAIN_KEY = r'[^.\[\]"]+'
 _STEP = re.compile(
     rf'(?:^|\.)(?P<key>{_PLAIN_KEY})|\[(?:(?P<index>[0-9]{{1,9}})|(?P<quoted>"(?:[^"\\]|\\.)*")|\*?)\]'
 )
-_FEWEST_WORDS_OF_REASONING = 8
 _MOST_PATHS_LISTED = 12
 
 
@@ -95,45 +90,3 @@ def require_known(wanted: Sequence[Path], paths: Collection[Path], *, may_lack_a
 
 def _without_indices(path: Path) -> Path:
     return tuple(step for step in path if isinstance(step, str))
-
-
-def reasoning_keys(members: dict[str, Node]) -> set[str]:
-    """The keys of an object that hold the model's reasoning, or its own estimate of its confidence.
-
-    They are reasoning only beside something else. Alone, an explanation is the answer.
-    """
-    verdicts = {
-        key
-        for key, node in members.items()
-        if is_a(key, field_names.VERDICTS) or isinstance(node.value, bool)
-    }
-    answers = {key for key in verdicts if is_a(key, field_names.ANSWERS)}
-
-    def is_reasoning(key: str, node: Node) -> bool:
-        if key in verdicts:
-            return False
-        if is_a(key, field_names.REASONING) or key.lower() == "confidence":
-            return True
-        if mentions(key, field_names.REASONING) or (verdicts and is_a(key, field_names.GROUNDS)):
-            return _longest_text(node) > 2 or isinstance(node.value, list)
-        is_prose = isinstance(node.value, str) and _longest_text(node) >= _FEWEST_WORDS_OF_REASONING
-        return (
-            bool(answers) and is_prose and not is_a(key, field_names.FREE_TEXTS | field_names.NAMES)
-        )
-
-    found = {key for key, node in members.items() if is_reasoning(key, node)}
-    return found if len(found) < len(members) else set()
-
-
-def _longest_text(node: Node) -> int:
-    return max(
-        (word_count(leaf.value) for leaf in _leaves(node) if isinstance(leaf.value, str)), default=0
-    )
-
-
-def _leaves(node: Node) -> Iterator[Node]:
-    if isinstance(node.value, dict | list):
-        for child in node.value.values() if isinstance(node.value, dict) else node.value:
-            yield from _leaves(child)
-    else:
-        yield node

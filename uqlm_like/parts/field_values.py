@@ -3,9 +3,9 @@
 Numbers, dates, identifiers, names and enums must be equal. Only free text may agree by meaning.
 """
 
-import difflib
 import re
 import unicodedata
+from datetime import datetime
 from decimal import Decimal
 from typing import TypeAlias
 
@@ -13,12 +13,12 @@ from uqlm_like.errors import Unscorable
 from uqlm_like.parts import field_names
 from uqlm_like.parts.code import Code, find_code, same_code
 from uqlm_like.parts.field_names import is_a, mentions
+from uqlm_like.parts.free_text import TextComparison, equal_values, identifiers_in
 from uqlm_like.parts.json_parser import Scalar
-from uqlm_like.parts.values import Value, same_value, value_of, values_in
-from uqlm_like.text import look_alike_key, words
+from uqlm_like.parts.values import value_of
+from uqlm_like.text import look_alike_key
 
-TextPair: TypeAlias = tuple[str, str]
-Agreement: TypeAlias = bool | TextPair
+Match: TypeAlias = bool | TextComparison
 """True or False where the values settle it, or else two free texts to compare by meaning."""
 
 _FEWEST_WORDS_OF_FREE_TEXT = 3
@@ -26,15 +26,12 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _ONE_WORD = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*\.?")
 _EMAIL = re.compile(r"[^\s@]+@[^\s@]+")
 _GROUPING = re.compile(r"[\s().-]")
-# An address, a path, or letters and digits in one word, as in INV-0042.
-_IDENTIFIER = re.compile(r"[@\\_]|://|^[~.]*/\w|\w\.[a-z]{2,}|^[A-Za-z][\w-]*\d|\d[A-Z]+\d")
-_CAPITALISED = re.compile(r"(?<=\w )[A-Z][a-z]+|(?<=, )[A-Z][a-z]+")
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d")
 _SHELL_OPTION = re.compile(r"^[a-z][\w.-]* (?:\S+ ){0,3}(?:--?[A-Za-z]|[|>] )")
-_MOST_NAMES = 20
 
 
-def agreement(key: str, ours: Scalar, theirs: Scalar) -> Agreement:
-    """Compare two values of the field whose last key is `key`."""
+def match_values(key: str, ours: Scalar, theirs: Scalar, tool: str | None = None) -> Match:
+    """Compare two values of the field whose last key is `key`, perhaps in a call of `tool`."""
     if ours is None or theirs is None or isinstance(ours, bool) or isinstance(theirs, bool):
         return ours is theirs
     if ours == theirs or (isinstance(ours, Decimal) and isinstance(theirs, Decimal)):
@@ -47,14 +44,22 @@ def agreement(key: str, ours: Scalar, theirs: Scalar) -> Agreement:
     if is_a(key, field_names.IDENTIFIERS):
         is_grouped = mentions(key, field_names.GROUPED_DIGITS)
         return is_grouped and _GROUPING.sub("", first) == _GROUPING.sub("", second)
+    if _TIMESTAMP.match(first) and _same_instant(first, second):
+        return True
     one, other = value_of(first), value_of(second)
     if one and other:
-        return _same_value(one, other)
+        # In accounts, (500) is a negative amount.
+        return equal_values(one, other) and ("(" in first) == ("(" in second)
     if _folded(first) == _folded(second):
         return True
     if (is_free_text(key, first) or is_free_text(key, second)) and first and second:
-        return False if _facts_conflict(first, second) else (first, second)
+        return TextComparison(first, second, is_strict=tool is not None and _is_acted_on(key, tool))
     return False
+
+
+def _is_acted_on(key: str, tool: str) -> bool:
+    """Whether a tool would do something else for a text that says a little more or less."""
+    return not (is_a(key, field_names.PROSE) or mentions(tool, field_names.LOOK_UPS))
 
 
 def is_free_text(key: str, value: object) -> bool:
@@ -84,14 +89,16 @@ def rough_key(value: Scalar) -> str:
     return look_alike_key(value) if isinstance(value, str) else repr(value)
 
 
-def _same_value(one: Value, other: Value) -> bool:
-    # Whether 15 means 15% is settled by the schema, which both answers follow.
-    return same_value(one, other) or same_value(one, other, in_percent=True)
+def _same_instant(first: str, second: str) -> bool:
+    try:
+        return datetime.fromisoformat(first) == datetime.fromisoformat(second)
+    except ValueError:
+        return False
 
 
 def _folded(text: str) -> str:
     """Case means nothing in words and email addresses. In a path or a token it may."""
-    is_words = (_ONE_WORD.fullmatch(text) or word_count(text) > 1) and not _identifiers(text)
+    is_words = (_ONE_WORD.fullmatch(text) or word_count(text) > 1) and not identifiers_in(text)
     return look_alike_key(text) if is_words or _EMAIL.fullmatch(text) else " ".join(text.split())
 
 
@@ -111,39 +118,3 @@ def _code_in(key: str, text: str) -> list[Code]:
 
 def _as_code(key: str, text: str, like: list[Code]) -> list[Code]:
     return _code_in(key, text) or [Code(like[0].language, text, (0, len(text)))]
-
-
-def _identifiers(text: str) -> set[str]:
-    pieces = (piece.strip(".,;:!?()[]<>\"'") for piece in text.split())
-    return {piece for piece in pieces if _IDENTIFIER.search(piece[:200])}
-
-
-def _facts_conflict(first: str, second: str) -> bool:
-    """Whether each text has a number, identifier or name where the other has another.
-
-    An NLI model takes "account 4471" for "account 4417", and "Jon" for "John".
-    """
-    ours, theirs = ({name.lower() for name in _identifiers(text)} for text in (first, second))
-    if ours - theirs and theirs - ours:
-        return True
-    one, other = values_in(first), values_in(second)
-    if _has_own_value(one, other) and _has_own_value(other, one):
-        return True
-    names, other_names = _own_names(first, second), _own_names(second, first)
-    return any(_look_alike(name, another) for name in names for another in other_names)
-
-
-def _has_own_value(values: list[Value], others: list[Value]) -> bool:
-    known = {(value.amount, value.unit) for value in others}
-    own = [value for value in values if (value.amount, value.unit) not in known]
-    return any(not any(_same_value(value, another) for another in others) for value in own)
-
-
-def _own_names(text: str, other: str) -> list[str]:
-    known = set(words(other))
-    return [name for name in _CAPITALISED.findall(text) if name.lower() not in known][:_MOST_NAMES]
-
-
-def _look_alike(name: str, other: str) -> bool:
-    is_plural = name.removesuffix("s") == other.removesuffix("s")
-    return not is_plural and difflib.SequenceMatcher(None, name, other).ratio() > 0.65

@@ -8,25 +8,26 @@ A reference is any other answer to the same prompt: a sample, or another model's
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from uqlm_like.evidence import Generation, Record, Relation, Span
+from uqlm_like.evidence import Generation, Record, Span
 from uqlm_like.parts.alignment import align, is_ordered
 from uqlm_like.parts.code import Code, same_code
 from uqlm_like.parts.field_paths import (
     Path,
     parse_path,
     path_text,
-    reasoning_keys,
     require_known,
     selects,
 )
-from uqlm_like.parts.field_values import Agreement, TextPair, agreement, is_free_text
+from uqlm_like.parts.field_values import Match, is_free_text, match_values
+from uqlm_like.parts.free_text import Relations, TextPair
 from uqlm_like.parts.json_parser import Node
+from uqlm_like.parts.reasoning_keys import reasoning_keys
 from uqlm_like.parts.structure import Structure, is_structured, readable_structure
 
 _ASKS_FOR_RANKING = re.compile(
@@ -48,7 +49,7 @@ class CheckedField(Record):
     is_free_text: bool = False
     """Whether it could be put in other words, as a note or a program can."""
     agrees: tuple[bool | None, ...] = ()
-    """For each reference. None where reasoning differs, which is not worth a model's time."""
+    """For each reference. None where a free text that does not count is worded otherwise."""
     alternatives: dict[int, Any] = Field(default_factory=dict)
     """The value of each reference that has another, by its position."""
 
@@ -66,7 +67,7 @@ class _Field(NamedTuple):
 class _Outcome(NamedTuple):
     """How one reference bears on one field."""
 
-    agreement: Agreement
+    match: Match
     theirs: Node | None
 
 
@@ -97,38 +98,22 @@ class FieldComparison:
     @property
     def text_pairs(self) -> list[TextPair]:
         """The (premise, hypothesis) pairs whose relations `fields` needs."""
-        return both_ways(
-            found.agreement
-            for outcomes in self._outcomes
-            for path, found in (outcomes or {}).items()
-            if isinstance(found.agreement, tuple)
-            and (path in self._counted or not self._fields[path].is_reasoning)
-        )
+        return _pairs_of(match for own in self._outcomes for match in self._counted_matches(own))
 
-    def open_pairs(self) -> list[list[TextPair] | None]:
-        """For each reference, the free texts on which its agreement with the whole answer turns.
+    @property
+    def deciding_pairs(self) -> list[TextPair]:
+        """The fewer pairs that `agrees` needs: one disputed field settles it for a reference."""
+        by_reference = map(self._counted_matches, self._outcomes)
+        return _pairs_of(match for own in by_reference if False not in own for match in own)
 
-        None stands for a reference that disputes a field that counts.
-        """
-
-        def pairs_in(outcomes: dict[Path, _Outcome] | None) -> list[TextPair] | None:
-            found = [
-                own.agreement for path, own in (outcomes or {}).items() if path in self._counted
-            ]
-            if outcomes is None or False in found:
-                return None
-            return [pair for pair in found if isinstance(pair, tuple)]
-
-        return list(map(pairs_in, self._outcomes))
-
-    def agrees(self, relations: Mapping[TextPair, Relation]) -> list[bool]:
+    def agrees(self, relations: Relations) -> list[bool]:
         """For each reference, whether it agrees on every field that counts."""
         return [
-            pairs is not None and all(self._mean_the_same(pair, relations) for pair in pairs)
-            for pairs in self.open_pairs()
+            False not in own and all(_holds(match, relations) for match in own)
+            for own in map(self._counted_matches, self._outcomes)
         ]
 
-    def fields(self, relations: Mapping[TextPair, Relation]) -> tuple[CheckedField, ...]:
+    def fields(self, relations: Relations) -> tuple[CheckedField, ...]:
         """The answer's fields in order, then those that only references have.
 
         Raises `Unscorable` where the user's `fields` do not fit the answer.
@@ -138,9 +123,7 @@ class FieldComparison:
             require_known(self._rules.wanted, paths, may_lack_all=self._answer.kind == "tool_call")
         return tuple(self._checked(path, field, relations) for path, field in self._fields.items())
 
-    def _checked(
-        self, path: Path, field: _Field, relations: Mapping[TextPair, Relation]
-    ) -> CheckedField:
+    def _checked(self, path: Path, field: _Field, relations: Relations) -> CheckedField:
         node = field.node
         agrees = tuple(self._agrees(own, path, relations) for own in self._outcomes)
         alternatives = {
@@ -164,24 +147,21 @@ class FieldComparison:
         self,
         outcomes: dict[Path, _Outcome] | None,
         path: Path,
-        relations: Mapping[TextPair, Relation],
+        relations: Relations,
     ) -> bool | None:
         if outcomes is None:
             return False
         if path not in outcomes:  # this reference lacks it too
             return True
-        found = outcomes[path].agreement
-        return found if isinstance(found, bool) else self._mean_the_same(found, relations)
+        match = outcomes[path].match
+        if isinstance(match, bool) or path in self._counted:
+            return _holds(match, relations)
+        return None
 
-    def _mean_the_same(self, pair: TextPair, relations: Mapping[TextPair, Relation]) -> bool | None:
-        if pair not in relations:
-            return None
-        judged = relations[pair], relations[pair[1], pair[0]]
-        # "Delete old logs" entails "delete logs", and a tool would act on the difference.
-        if self._answer.kind == "tool_call":
-            return all(relation.entails for relation in judged)
-        is_disputed = any((relation.contradiction or 0) > 0.5 for relation in judged)
-        return any(relation.entails for relation in judged) and not is_disputed
+    def _counted_matches(self, outcomes: dict[Path, _Outcome] | None) -> list[Match]:
+        if outcomes is None:
+            return [False]
+        return [outcome.match for path, outcome in outcomes.items() if path in self._counted]
 
     def _counted_paths(self) -> set[Path]:
         wanted, kind = self._rules.wanted, self._answer.kind
@@ -238,7 +218,8 @@ class FieldComparison:
         is_reasoning: bool,
     ) -> None:
         if path in self._fields:
-            outcomes[path] = _Outcome(_leaf_agreement(_last_key(path), ours, theirs), theirs)
+            tool = str(path[0]) if self._answer.kind == "tool_call" and path else None
+            outcomes[path] = _Outcome(_match_leaves(_last_key(path), ours, theirs, tool), theirs)
             return
         is_same_type = theirs is not None and type(theirs.value) is type(ours.value)
         counterparts = self._counterparts(ours, theirs, path) if theirs and is_same_type else {}
@@ -270,9 +251,13 @@ class FieldComparison:
         return {own: theirs.value[other] for own, other in indices.items()}
 
 
-def both_ways(pairs: Iterable[TextPair]) -> list[TextPair]:
-    """Each pair once, and its reverse."""
-    return sorted({way for pair in pairs for way in (pair, (pair[1], pair[0]))})
+def _pairs_of(matches: Iterable[Match]) -> list[TextPair]:
+    texts = dict.fromkeys(match for match in matches if not isinstance(match, bool))
+    return sorted({pair for text in texts for pair in text.pairs})
+
+
+def _holds(match: Match, relations: Relations) -> bool:
+    return match if isinstance(match, bool) else match.agrees(relations)
 
 
 def _children(node: Node) -> dict[str | int, Node]:
@@ -304,9 +289,9 @@ def _fields_in(
         yield from _fields_in(child, (*path, step), is_reasoning=within, answer=answer)
 
 
-def _leaf_agreement(key: str, ours: Node, theirs: Node | None) -> Agreement:
+def _match_leaves(key: str, ours: Node, theirs: Node | None, tool: str | None) -> Match:
     if theirs is None:
         return False
     if isinstance(ours.value, dict | list) or isinstance(theirs.value, dict | list):
         return ours.value == theirs.value  # both are empty
-    return agreement(key, ours.value, theirs.value)
+    return match_values(key, ours.value, theirs.value, tool)
