@@ -47,7 +47,8 @@ class Input:
 
     def _located(self) -> Iterator[tuple[str, dict[str, Any]]]:
         # Results meet their rows by position, so an edit midway would give a row another's score.
-        content, count = hashlib.sha256(repr(self.layout).encode()), 0
+        columns = repr(self.layout) + (self.layout.documents or "")
+        content, count = hashlib.sha256(columns.encode()), 0
         for count, (place, row) in enumerate(self.table.located(), 1):
             if count > len(self.table):
                 break

@@ -21,11 +21,14 @@ from uqlm_like.batch.conversations import conversation_in, ends_with_user
 from uqlm_like.batch.readers import PROMPT_COLUMNS, TableFile
 from uqlm_like.batch.source import is_own_output, name_key, unused_name
 from uqlm_like.errors import InputError
+from uqlm_like.evidence import Evidence
 from uqlm_like.llm.prompts import is_missing, open_evidence
 from uqlm_like.quantifiers.inputs import given_evidence
+from uqlm_like.quantifiers.references import with_documents
 
 RESPONSE_COLUMNS = ("response", "responses")
 _SAMPLES_COLUMNS = ("sampled_responses", "samples", "sampled_answers")
+_DOCUMENTS_COLUMNS = ("documents", "retrieved_contexts", "contexts", "context", "document")
 _ONE_SAMPLE = re.compile(r"(?:sample|sampled_response)_?\d+")
 
 
@@ -37,11 +40,14 @@ class Choices:
     response: str | None = None
     samples: str | None = None
     new_answers: bool = False
+    documents: str | None = None
+    reads_documents: bool | None = False
+    """Whether the scorers read documents; None where they are left to follow from the columns."""
 
     def header_names(self, *, has_model: bool) -> tuple[str, ...]:
         """The names by which to know the header."""
         prompts = PROMPT_COLUMNS if self.prompt is None else (self.prompt,)
-        given = [name for name in (self.response, self.samples) if name]
+        given = [name for name in (self.response, self.samples, self.documents) if name]
         return (*prompts, *given, *(() if has_model else (*RESPONSE_COLUMNS, *_SAMPLES_COLUMNS)))
 
 
@@ -65,6 +71,7 @@ class Layout:
     """In an earlier output: where the messages may be, of which `prompt` has only the last."""
     truncated: str | None = field(default=None, repr=False)
     """In an earlier output: the column that says whether the answer was cut off."""
+    documents: str | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, table: TableFile, choices: Choices, *, has_model: bool) -> "Layout":
@@ -75,7 +82,23 @@ class Layout:
             layout = replace(layout, input_columns=table.columns[: table.columns.index("prompt")])
         if is_own_output(table.columns) and layout.response == "response":
             layout = replace(layout, truncated=table.find("truncated"))
-        return layout
+        return replace(layout, documents=layout._documents_column(table, choices, has_model))
+
+    def _documents_column(self, table: TableFile, choices: Choices, has_model: bool) -> str | None:
+        """One with a usual name is read if a scorer needs it, or nothing else could be scored."""
+        if choices.documents is not None:
+            if choices.reads_documents is False:
+                raise InputError("No scorer reads --documents-column. Add groundedness to them.")
+            return table.require(choices.documents, option="--documents-column")
+        has_more = has_model or self.samples or self.single_samples or self.logprobs
+        is_read = not has_more if choices.reads_documents is None else choices.reads_documents
+        found = table.find(*_DOCUMENTS_COLUMNS) if is_read else None
+        return None if found in (self.prompt, self.response) else found
+
+    @property
+    def default_scorers(self) -> list[str] | None:
+        """The scorers that these columns call for. None stands for the usual ones."""
+        return ["groundedness"] if self.documents else None
 
     @classmethod
     def _by_name(cls, table: TableFile, choices: Choices, *, has_model: bool) -> "Layout":
@@ -118,12 +141,15 @@ class Layout:
             parts.append(f"answers from {self.response!r}")
         if samples := [self.samples] if self.samples else self.single_samples:
             parts.append(f"samples from {', '.join(map(repr, samples))}")
+        if self.documents:
+            parts.append(f"documents from {self.documents!r}")
         return "; ".join(parts) + "."
 
     @property
     def text_columns(self) -> list[str]:
         """The columns whose numbers and dates are meant as text."""
-        return [name for name in (self.prompt, self.response, *self.single_samples) if name]
+        names = (self.prompt, self.response, self.documents, *self.single_samples)
+        return list(filter(None, names))
 
     def item(self, row: Mapping[str, Any]) -> Any:
         """What a run takes for the row: its evidence, or the error with which it fails alone."""
@@ -135,6 +161,12 @@ class Layout:
         prompt = self._prompt_in(row)
         if self.asks_model and (not prompt or is_blank(prompt)):
             return InputError("the prompt is empty")
+        evidence = self._evidence_in(row, prompt)
+        if self.documents:
+            evidence = with_documents(evidence, _documents_in(row[self.documents]))
+        return evidence
+
+    def _evidence_in(self, row: Mapping[str, Any], prompt: Any) -> Evidence:
         if self.response is None:
             return open_evidence(prompt)
 
@@ -185,6 +217,12 @@ def _unused(table: TableFile, columns: Sequence[str]) -> frozenset[str]:
         if not (blank := frozenset(name for name in blank if is_blank(row[name]))):
             break
     return blank
+
+
+def _documents_in(cell: Any) -> list[Any]:
+    """A list of documents, or one. A blank cell means that none was retrieved."""
+    listed = read_list(read_structure(cell), or_single=True)
+    return [_text_or_structure(as_shown(document)) for document in listed]
 
 
 def _text_or_structure(cell: Any) -> Any:

@@ -43,6 +43,9 @@ Adaptive = Annotated[
 Device = Annotated[
     str | None, typer.Option(help="Where the NLI and embedding models run, such as cpu or cuda:1.")
 ]
+DocumentsColumn = Annotated[
+    str | None, in_panel("Input", "The column of documents to check the answers against.")
+]
 Sheet = Annotated[str | None, in_panel("Input", "The sheet of a workbook.")]
 Encoding = Annotated[str | None, in_panel("Input", "Of a text file that is not UTF-8.")]
 MaxConcurrency = Annotated[int | None, in_panel("Limits", "Requests in flight. 32 by default.")]

@@ -16,6 +16,7 @@ from uqlm_like.cli import options
 from uqlm_like.cli.models import chat_model
 from uqlm_like.cli.options import in_panel
 from uqlm_like.errors import InputError
+from uqlm_like.needs import Need
 from uqlm_like.quantifiers.ensemble import EnsembleUQ
 
 
@@ -54,6 +55,7 @@ def score(
     samples_column: Annotated[
         str | None, in_panel("Input", "The column of lists of samples.")
     ] = None,
+    documents_column: options.DocumentsColumn = None,
     new_answers: Annotated[
         bool, in_panel("Input", "Ask the model, although the file has answers.", "--new-answers")
     ] = False,
@@ -99,10 +101,16 @@ def score(
     llm = None if model is None else chat_model(model, base_url, max_tokens, seed, model_option)
     uq = _quantifier(llm, scorers, ensemble, settings)
 
-    choices = Choices(column, response_column, samples_column, new_answers)
+    is_chosen = scorers is not None or ensemble is not None
+    reads_documents = Need.SOURCE_CHECKS in uq.scoring.needs if is_chosen else None
+    choices = Choices(
+        column, response_column, samples_column, new_answers, documents_column, reads_documents
+    )
     names = choices.header_names(has_model=llm is not None)
     table = read_table(file, names, sheet=sheet, encoding=encoding)
     source = Input(table, Layout.of(table, choices, has_model=llm is not None))
+    if not is_chosen and (called_for := source.layout.default_scorers):
+        uq = _quantifier(llm, ",".join(called_for), None, settings)
     notes = [*table.notes, source.layout.in_words()]
     if llm is not None and source.layout.response and not response_column:
         notes.append("To ask the model for answers instead, add --new-answers.")

@@ -124,6 +124,8 @@ def _find_labels(name: str, id2label: dict[int, str]) -> tuple[int, int | None]:
         )
 
     entailment = position("entail", "support")
+    if entailment is None and len(id2label) == 2 and "minicheck" in name.lower():
+        entailment = 1  # these checkpoints only number their labels
     if entailment is None:
         raise InputError(
             f"{name!r} cannot compare meanings: none of its labels {list(id2label.values())} is "
