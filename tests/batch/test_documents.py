@@ -52,7 +52,7 @@ def test_a_row_without_documents_fails_alone(cli, tmp_path):
 
 
 def test_a_context_beside_samples_is_read_only_on_request(cli, tmp_path):
-    columns = {"response": ["Paris"], "samples": ['["Paris"]'], "context": ["It is Rome."]}
+    columns = {"response": ["Paris"], "samples": ['["Paris", "Paris"]'], "context": ["It is Rome."]}
     logs = write(tmp_path / "in.csv", **columns)
     assert cli(logs, "-o", "usual.jsonl").status == 0
     assert "groundedness" not in read_lines(tmp_path / "usual.jsonl")[0]
@@ -75,5 +75,5 @@ def test_new_answers_take_one_request_each(cli, tmp_path):
     with Server(lambda body: completion(body, ANSWERS[0])) as server:
         model = ["--model", "openai:m", "--base-url", f"{server.url}/v1"]
         assert cli(prompts, "-o", "out.jsonl", "--documents-column", "policy", *model).status == 0
-        assert len(server.requests) == 1
+        assert len(server.bodies) == 1
     assert read_lines(tmp_path / "out.jsonl")[0]["groundedness"] == 1

@@ -20,6 +20,7 @@ from uqlm_like.evidence import Claim, Evidence, Generation
 from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.request import Ask
 from uqlm_like.needs import Need
+from uqlm_like.parts.claims import asserting
 from uqlm_like.parts.passages import WordIndex, stems
 from uqlm_like.parts.question import question_in
 from uqlm_like.parts.sentences import is_code, sentences
@@ -58,11 +59,14 @@ def splitter_of(setup: Setup) -> ChatModel | None:
 class Claims(Collector):
     makes = Need.CLAIMS
     settings = ("granularity",)
+    compares_parts = True
 
     async def fetch(self, draft: Draft) -> tuple[Claim, ...]:
         if (splitter := splitter_of(draft.setup)) is None:
-            return sentence_claims(draft.evidence.response)
-        return await split_claims(draft, draft.setup.helper(splitter))
+            claims = sentence_claims(draft.evidence.response)
+        else:
+            claims = await split_claims(draft, draft.setup.helper(splitter))
+        return claims if draft.evidence.shape is None else asserting(claims) or claims
 
     def key(self, setup: Setup) -> Key:
         if (splitter := splitter_of(setup)) is None:

@@ -8,7 +8,8 @@ from uqlm_like.evidence import DIFFERENT, SAME, Claim, Clusters, Generation, Rel
 from uqlm_like.parts.options import option_named, options_in
 from uqlm_like.parts.passages import LONGEST_READ_WHOLE, Passages
 from uqlm_like.parts.question import question_in
-from uqlm_like.parts.sentences import is_code, statement
+from uqlm_like.parts.sentences import is_code
+from uqlm_like.parts.subjects import Reading
 from uqlm_like.text import bare_number, is_unfenced_code, words
 
 Pair = tuple[str, str]
@@ -31,8 +32,15 @@ class Meanings:
     sentences is, by the passage of the other that bears on it.
     """
 
-    def __init__(self, comparer: Comparer, prompt: str, *, reads_whole: bool = False) -> None:
-        self._comparer, self._reads_whole = comparer, reads_whole
+    def __init__(
+        self,
+        comparer: Comparer,
+        prompt: str,
+        *,
+        reads_whole: bool = False,
+        passages: type[Passages] = Passages,
+    ) -> None:
+        self._comparer, self._reads_whole, self._index = comparer, reads_whole, passages
         self._question = question_in(prompt)
         self._options = options_in(prompt)
         self._first_seen: dict[str, Generation] = {}
@@ -76,12 +84,12 @@ class Meanings:
         """For each claim, how each sample bears on it."""
         *keys, answer_key = map(self._key, [*samples, answer])
 
-        def pair(sample: str, said: str) -> Pair:
+        def pair(sample: str, said: Reading) -> Pair:
             if sample == answer_key or not self._are_prose(sample, answer_key):
                 return sample, answer_key
             return self._against_passage(sample, answer_key, said)[1]
 
-        statements = [statement(claim, answer.compared_text) for claim in claims]
+        statements = self._index(answer.compared_text).read(claims)
         rows = [[pair(key, said) for key in keys] for said in statements]
         await self._learn(itertools.chain(*rows))
         return tuple(tuple(map(self._known.__getitem__, row)) for row in rows)
@@ -96,12 +104,13 @@ class Meanings:
 
     def _passages(self, key: str) -> Passages:
         if key not in self._indexed:
-            self._indexed[key] = Passages(self._text(key))
+            self._indexed[key] = self._index(self._text(key))
         return self._indexed[key]
 
-    def _against_passage(self, premise: str, source: str, said: str) -> tuple[float, Pair]:
-        covered, passage = self._passages(premise).bearing_on(said, self._passages(source))
-        return covered, (self._key(Generation(text=passage)), self._key(Generation(text=said)))
+    def _against_passage(self, premise: str, source: str, said: Reading) -> tuple[float, Pair]:
+        covered, passage = self._passages(premise).bearing_on(said.text, self._passages(source))
+        hypothesis = Generation(text=said.against(passage))
+        return covered, (self._key(Generation(text=passage)), self._key(hypothesis))
 
     def _parts(self, pair: Pair) -> list[Pair]:
         """The pairs that must all hold for this one to, with the least likely first."""
@@ -110,7 +119,8 @@ class Meanings:
             return [pair]
         if is_unfenced_code(pair[1]):
             return [pair]
-        statements = self._passages(pair[1]).statements
+        own = self._passages(pair[1])
+        statements = own.read(own.sentences)
         return [part for _, part in sorted(self._against_passage(*pair, s) for s in statements)]
 
     async def _table(self, rows: list[list[Pair]]) -> Table:

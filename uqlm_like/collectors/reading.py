@@ -10,6 +10,7 @@ from uqlm_like.collectors.relations import comparer_of
 from uqlm_like.collectors.setup import Resources
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Evidence, Generation, Parts
+from uqlm_like.parts.claims import asserting
 from uqlm_like.parts.labels import names_a_label
 from uqlm_like.parts.shapes import parts_of
 
@@ -33,7 +34,8 @@ def _read(reply: Generation, prompt: str, resources: Resources, like: Parts | No
             reply, prompt, settings.labels, like=like, is_postprocessed=is_postprocessed
         )
         if parts.shape == "open_ended" and like is None:
-            parts = parts.replace(claims=sentence_claims(reply))
+            claims = sentence_claims(reply)
+            parts = parts.replace(claims=asserting(claims) or claims)
         if parts == _NO_LABEL and _has_paraphrased_label(reply, settings.labels):
             return reply
     return reply if parts == reply.parts else reply.replace(parts=parts)

@@ -11,6 +11,7 @@ from uqlm_like.collectors.setup import Setup
 from uqlm_like.evidence import Clusters, Relation, Table
 from uqlm_like.local.loading import load_nli
 from uqlm_like.needs import Need
+from uqlm_like.parts.passages import Assertions, Passages
 from uqlm_like.reuse import Key
 
 
@@ -37,7 +38,10 @@ async def meanings_of(draft: Draft) -> Meanings:
     """The row's comparisons of whole texts. Collectors share them, so no pair is judged twice."""
     if draft.meanings is None:
         comparer = _OnDemand(draft)
-        draft.meanings = Meanings(comparer, draft.evidence.prompt, reads_whole=comparer.reads_whole)
+        passages = Passages if draft.setup.settings.compare == "whole" else Assertions
+        draft.meanings = Meanings(
+            comparer, draft.evidence.prompt, reads_whole=comparer.reads_whole, passages=passages
+        )
     return draft.meanings
 
 

@@ -10,6 +10,7 @@ from uqlm_like.needs import Need
 @collector
 class Support(NLICollector):
     makes = Need.SUPPORT
+    compares_parts = True
 
     async def fetch(self, draft: Draft) -> Table:
         evidence, meanings = draft.evidence, await meanings_of(draft)

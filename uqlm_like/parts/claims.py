@@ -74,7 +74,9 @@ def asserting(claims: Sequence[Claim]) -> tuple[Claim, ...]:
     """The claims that assert something. After "I don't know", advice on where to ask does not."""
     kept, has_declined = [], False
     for claim in claims:
-        if assertion_in(claim.text) and not (has_declined and refers_elsewhere(claim.text)):
+        is_a_mark = claim.context and not any(map(str.isalnum, claim.text))  # "Safe: ✅"
+        is_advice = has_declined and refers_elsewhere(claim.text)
+        if is_a_mark or (assertion_in(claim.text) and not is_advice):
             kept.append(claim)
         has_declined = has_declined or is_declining(claim.text)
     return tuple(kept)
@@ -86,7 +88,5 @@ def readings(claims: Sequence[Claim], text: str) -> list[Reading]:
     read = with_subjects(assertion_in(sentence.text) for sentence in found)
     known = {(s.start, s.text): reading for s, reading in zip(found, read, strict=True)}
     # A fact that an LLM listed is no sentence of the text, and already names its subject.
-    return [
-        known.get((claim.start, claim.text)) or Reading.of(assertion_in(claim.text) or claim.text)
-        for claim in claims
-    ]
+    own = [known.get((c.start, c.text)) or Reading.of(assertion_in(c.text)) for c in claims]
+    return [r if r.text else Reading.of(c.text) for r, c in zip(own, claims, strict=True)]

@@ -2,10 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from typing import NamedTuple
 
+from uqlm_like.evidence import Claim
+from uqlm_like.parts.claims import asserting, assertion_in, readings
 from uqlm_like.parts.sentences import is_code, sentences, statement
+from uqlm_like.parts.subjects import Reading, standing_alone
 from uqlm_like.text import look_alike_key, words
 
 LONGEST_READ_WHOLE = 300
@@ -55,7 +58,8 @@ class Passages:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self.statements = [statement(sentence, text) for sentence in sentences(text)]
+        self.sentences = self._sentences()
+        self.statements = self._statements()
         self._index = WordIndex(self.statements)
         self._blocks = {code: place for place, code in enumerate(filter(is_code, self.statements))}
         keys = list(map(look_alike_key, self.statements))
@@ -63,6 +67,16 @@ class Passages:
         self._neighbours: dict[str, set[tuple[str, str]]] = defaultdict(set)
         for before, key, after in zip(["", *keys], keys, [*keys[1:], ""], strict=False):
             self._neighbours[key].add((before, after))
+
+    def _sentences(self) -> Sequence[Claim]:
+        return sentences(self._text)
+
+    def _statements(self) -> list[str]:
+        return [statement(sentence, self._text) for sentence in self.sentences]
+
+    def read(self, claims: Sequence[Claim]) -> list[Reading]:
+        """These claims of the answer, in the form in which they are checked."""
+        return [Reading.of(statement(claim, self._text)) for claim in claims]
 
     def bearing_on(self, said: str, source: "Passages") -> Passage:
         """The part of this answer against which to check what `source` said.
@@ -87,3 +101,27 @@ class Passages:
         passage = " ".join(prose)
         is_short = len(self._text) <= LONGEST_READ_WHOLE
         return Passage(1 - len(missed) / len(wanted), self._text if is_short else passage)
+
+
+class Assertions(Passages):
+    """An answer without its pleasantries, and with names in the place of its pronouns."""
+
+    def _sentences(self) -> Sequence[Claim]:
+        found = sentences(self._text)
+        return asserting(found) or found
+
+    def _statements(self) -> list[str]:
+        alone = standing_alone([assertion_in(s.text) or s.text for s in self.sentences])
+        return list(map(self._under_its_leads, self.sentences, alone))
+
+    def read(self, claims: Sequence[Claim]) -> list[Reading]:
+        return [
+            reading._replace(
+                text=self._under_its_leads(claim, reading.text),
+                original=self._under_its_leads(claim, reading.original),
+            )
+            for claim, reading in zip(claims, readings(claims, self._text), strict=True)
+        ]
+
+    def _under_its_leads(self, claim: Claim, text: str) -> str:
+        return statement(claim.replace(text=text), self._text)
