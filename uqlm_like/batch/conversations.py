@@ -4,9 +4,10 @@ import re
 from typing import Any
 
 from uqlm_like.batch.cells import read_structure
+from uqlm_like.llm.sdk_prompts import RESPONSES_ITEMS, is_sdk_message
 
 _USER_ROLES = ("user", "human")
-_ROLES = (*_USER_ROLES, "system", "developer", "assistant", "ai", "tool")
+_ROLES = (*_USER_ROLES, "system", "developer", "assistant", "ai", "tool", *RESPONSES_ITEMS)
 _QUOTED_ROLE = re.compile(rf"""["'](?:{"|".join(_ROLES)})["']""")
 
 
@@ -26,5 +27,5 @@ def ends_with_user(conversation: Any) -> bool:
 
 def _role(message: Any) -> Any:
     if isinstance(message, dict):
-        return "content" in message and (message.get("role") or message.get("type"))
+        return is_sdk_message(message) and (message.get("role") or message.get("type"))
     return isinstance(message, list | tuple) and len(message) == 2 and message[0]

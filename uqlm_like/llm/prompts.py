@@ -17,6 +17,7 @@ from pydantic_core import to_jsonable_python
 
 from uqlm_like.errors import InputError, describe
 from uqlm_like.evidence import Evidence
+from uqlm_like.llm.sdk_prompts import as_chat_messages, is_sdk_message
 from uqlm_like.text import well_formed
 
 Prompt = str | PromptValue | BaseMessage | Mapping[str, Any] | Sequence[Any]
@@ -28,7 +29,7 @@ _BYTES = "__base64__"
 def _is_message(item: object) -> bool:
     if isinstance(item, tuple) and len(item) == 2:
         return isinstance(item[0], str) and item[0] in _ROLES
-    return isinstance(item, BaseMessage) or (isinstance(item, Mapping) and "content" in item)
+    return isinstance(item, BaseMessage) or is_sdk_message(item)
 
 
 def is_one_prompt(prompts: object) -> bool:
@@ -104,15 +105,22 @@ def _to_messages(prompt: object) -> list[BaseMessage]:
     if not isinstance(prompt, list | tuple):
         raise InputError(f"a prompt is a string, a PromptValue or messages, not {prompt!r:.60}")
     try:
-        return convert_to_messages(prompt)
+        return convert_to_messages(as_chat_messages(prompt))
     except (ValueError, TypeError, KeyError, NotImplementedError) as error:
         raise InputError(f"the prompt is not a list of messages ({describe(error)})") from error
 
 
 def question_position(messages: Sequence[BaseMessage]) -> int:
     """Where the user last spoke."""
-    spoken = [i for i, message in enumerate(messages) if isinstance(message, HumanMessage)]
+    spoken = [i for i, message in enumerate(messages) if _is_from_the_user(message)]
     return spoken[-1] if spoken else len(messages) - 1
+
+
+def _is_from_the_user(message: BaseMessage) -> bool:
+    """Anthropic's API has the results of tools in the user's turn."""
+    blocks = message.content if isinstance(message.content, list) else []
+    has_results = any(isinstance(b, dict) and b.get("type") == "tool_result" for b in blocks)
+    return isinstance(message, HumanMessage) and (not has_results or bool(message.text))
 
 
 def messages_of(evidence: Evidence) -> list[BaseMessage]:

@@ -12,6 +12,7 @@ from uqlm_like.errors import InputError, describe
 from uqlm_like.evidence import Evidence, Generation
 from uqlm_like.llm.answers import read_message, read_text
 from uqlm_like.llm.prompts import in_order, is_missing, is_one_prompt, open_evidence
+from uqlm_like.llm.sdk_replies import is_sdk_reply, messages_in
 
 _ANSWER_TYPES = (str, int, float, BaseMessage)
 
@@ -39,12 +40,11 @@ def from_answers(
     prompts: Any, responses: Any, samples: Any, logprobs: Any, sample_logprobs: Any
 ) -> list[Evidence]:
     """Evidence from the arguments of `score`."""
-    if isinstance(responses, str | BaseMessage):
+    if _is_one_reply(responses):
         responses = [responses]
-        if isinstance(samples, list | tuple) and all(
-            isinstance(s, str | BaseMessage) for s in samples
-        ):
+        if isinstance(samples, list | tuple) and all(map(_is_one_reply, samples)):
             samples = [samples]
+    samples = [samples] if is_sdk_reply(samples) else samples
     responses = list(in_order(responses, "responses"))
 
     def column(name: str, values: Any) -> list[Any]:
@@ -63,6 +63,10 @@ def from_answers(
     )
 
 
+def _is_one_reply(value: Any) -> bool:
+    return isinstance(value, str | BaseMessage) or is_sdk_reply(value)
+
+
 def at_most(evidence: list[Evidence], num_samples: object) -> list[Evidence]:
     """`evidence` without the samples beyond `num_samples`, if that is a count."""
     if not isinstance(num_samples, SupportsIndex) or operator.index(num_samples) < 1:
@@ -74,7 +78,7 @@ def given_evidence(
     prompt: Any, response: Any, samples: Any, logprobs: Any = None, sample_logprobs: Any = None
 ) -> Evidence:
     """The evidence of one row whose answer the caller already has."""
-    samples = [] if is_missing(samples) else list(in_order(samples, "its sampled_responses"))
+    response, samples = _unpacked(response, samples)
     sample_logprobs = (
         [None] * len(samples) if is_missing(sample_logprobs) else list(sample_logprobs)
     )
@@ -88,6 +92,20 @@ def given_evidence(
     )
 
 
+def _unpacked(response: Any, samples: Any) -> tuple[Any, list[Any]]:
+    """The answer and its samples, with an SDK's replies taken apart into their choices."""
+    answer, *other_choices = messages_in(response)
+    if is_missing(samples):
+        return answer, other_choices
+    replies = [samples] if is_sdk_reply(samples) else in_order(samples, "its sampled_responses")
+    unpacked = []
+    for reply in replies:
+        # An answer among its own samples would always have one that agrees with it.
+        is_same = bool(other_choices) and type(reply) is type(response) and reply == response
+        unpacked += other_choices if is_same else messages_in(reply)
+    return answer, unpacked or other_choices
+
+
 def _generation(answer: Any, logprobs: Any, prompt: str) -> Generation:
     if type(answer) is str and logprobs is None:
         return read_text(answer)
@@ -95,7 +113,10 @@ def _generation(answer: Any, logprobs: Any, prompt: str) -> Generation:
         return Generation(text="")
     if not isinstance(answer, _ANSWER_TYPES) and not hasattr(answer, "item"):
         order = " (`score` takes prompts, responses, sampled_responses)" * isinstance(answer, list)
-        raise InputError(f"an answer is a string or a message, not {answer!r:.60}{order}")
+        raise InputError(
+            "an answer is a string or a message, or a reply from the OpenAI, Anthropic or LiteLLM "
+            f"SDK, not {answer!r:.60}{order}"
+        )
     logprobs = None if is_missing(logprobs) else logprobs
     try:
         if not isinstance(answer, BaseMessage):
