@@ -14,11 +14,12 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-from recordings import generation, print_table
+from langchain_core.messages import AIMessage
+from recordings import print_table
 from sklearn.metrics import roc_auc_score
 
 from uqlm_like import BlackBoxUQ, WhiteBoxUQ
-from uqlm_like.evidence import Evidence
+from uqlm_like.quantifiers.inputs import given_evidence
 
 SETS = {
     "chat_triviaqa": [BlackBoxUQ],
@@ -32,21 +33,31 @@ SETS = {
 }
 
 
+def message(record):
+    """A recorded reply as a provider sends it, so that the library's own reader reads it."""
+    if isinstance(record, str):
+        return record
+    details = {"finish_reason": record.get("finish_reason", "stop")}
+    if record.get("logprobs"):
+        pairs = zip(record["tokens"], record["logprobs"], strict=True)
+        tokens = [{"token": token, "logprob": logprob} for token, logprob in pairs]
+        for token, top in zip(tokens, record.get("top", ()), strict=False):
+            token["top_logprobs"] = [{"token": text, "logprob": logprob} for text, logprob in top]
+        details["logprobs"] = {"content": tokens}
+    return AIMessage(record["text"], response_metadata=details)
+
+
 def read_half(data, name, *, tuning):
     """The evidence and the labels of one half of a set."""
     [path] = Path(data).glob(f"*/{name}.jsonl*")
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
         records = [json.loads(line) for line in lines]
     records = [r for r in records if (zlib.crc32(r["question"].encode()) % 2 == 0) == tuning]
-
-    def reply(record):
-        return generation({"text": record} if isinstance(record, str) else record)
-
     evidence = [
-        Evidence(
-            prompt=record["question"],
-            answer=reply(record["greedy"] if "greedy" in record else record["response"]),
-            samples=[reply(sample) for sample in record["samples"]],
+        given_evidence(
+            record["question"],
+            message(record["greedy"] if "greedy" in record else record["response"]),
+            [message(sample) for sample in record["samples"]],
         )
         for record in records
     ]
