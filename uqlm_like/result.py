@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FORMAT, _VERSION = "uqlm_like result", 2
+_REFINED_SPAN = ("refined_start", "refined_end")
 
 
 @contextlib.contextmanager
@@ -162,21 +163,28 @@ class UQResult(Sequence[Row]):
         """One row a claim. `row` is its answer's place in `to_df()`."""
         import pandas as pd
 
-        if self.rows and not any(row.evidence.has("claims") or row.error for row in self.rows):
+        if self.rows and not any(
+            row.claims or row.evidence.has("claims") or row.error for row in self.rows
+        ):
             raise InputError(
                 "These answers were not split into claims. Use LongTextUQ or GroundedUQ."
             )
         records: list[dict[str, Any]] = [
             {"row": place, "prompt": row.prompt, "claim": claim.text, **vars(claim), **claim.scores}
+            | dict(
+                zip(_REFINED_SPAN, row.refined.span_of(own) if row.refined else (), strict=False)
+            )
             for place, row in enumerate(self.rows)
-            for claim in row.claims
+            for own, claim in enumerate(row.claims)
         ]
         scores = dict.fromkeys(name for record in records for name in record["scores"])
         columns = ["row", "prompt", "claim", "confidence", *scores, "start", "end", "removed"]
+        if any(row.refined for row in self.rows):
+            columns += _REFINED_SPAN
         if any(row.evidence.source_checks is not None for row in self.rows):
             columns += ["verdict", "document", "metadata", "passage"]
-        positions = {name: "Int64" for name in ("start", "end", "document") if name in columns}
-        return pd.DataFrame(records, columns=columns).astype(positions)
+        positions = {"start", "end", "document", *_REFINED_SPAN}.intersection(columns)
+        return pd.DataFrame(records, columns=columns).astype(dict.fromkeys(positions, "Int64"))
 
     def save(self, path: PathLike) -> None:
         """Write everything, evidence included, as JSON Lines: a header, then a line a row."""

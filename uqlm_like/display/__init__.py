@@ -59,6 +59,11 @@ def _tokens(answer: Generation) -> list[_Shaded]:
     return shown
 
 
+def _claim_tooltip(claim: ScoredClaim) -> str:
+    finding = f"\n{claim.verdict}, document {claim.document}: {claim.passage}"
+    return f"{claim.confidence:.2f}  {claim.text}{finding if claim.verdict else ''}"
+
+
 def _sentences(row: ShownRow) -> list[_Shaded]:
     """The answer in stretches: each sentence with the doubt in its weakest claim, and the gaps."""
     text, by_span = row.response or "", defaultdict(list)
@@ -67,7 +72,7 @@ def _sentences(row: ShownRow) -> list[_Shaded]:
             by_span[claim.start, claim.end].append(claim)
     shown, position = [], 0
     for (start, end), claims in by_span.items():
-        tooltip = "\n".join(f"{claim.confidence:.2f}  {claim.text}" for claim in claims)
+        tooltip = "\n".join(map(_claim_tooltip, claims))
         doubt = 1 - min(claim.confidence for claim in claims)
         shown += [_Shaded(text[position:start], 0, ""), _Shaded(text[start:end], doubt, tooltip)]
         position = end

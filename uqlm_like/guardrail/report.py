@@ -15,10 +15,7 @@ _EXCEPTION_TEXT = re.compile(r"\b([A-Z]\w*|verdict): .*")
 def report_on(answer: ScoredAnswer, decision: Decision) -> dict[str, Any]:
     """Strict JSON, without a word of the answer or the samples."""
     row = answer.row
-    claims = [
-        {"start": c.start, "end": c.end, "confidence": _finite(c.confidence), "removed": c.removed}
-        for c in row.claims
-    ]
+    claims = [_claim(answer, place) for place in range(len(row.claims))]
     return {
         "decision": decision,
         "confidence": _finite(answer.confidence),
@@ -30,6 +27,17 @@ def report_on(answer: ScoredAnswer, decision: Decision) -> dict[str, Any]:
         "error": row.error and _EXCEPTION_TEXT.sub(r"\1", row.error),
         **({"claims": claims, "refined": answer.is_refined} if claims else {}),
     }
+
+
+def _claim(answer: ScoredAnswer, place: int) -> dict[str, Any]:
+    """A claim's span is in the text that is handed on, so a removed one has none."""
+    claim, refined = answer.row.claims[place], answer.row.refined
+    start, end = (
+        refined.span_of(place) if refined and answer.is_refined else (claim.start, claim.end)
+    )
+    found = {"verdict": claim.verdict, "document": claim.document} if claim.verdict else {}
+    confidence = _finite(claim.confidence)
+    return {"start": start, "end": end, "confidence": confidence, "removed": claim.removed, **found}
 
 
 def explain(report: Mapping[str, Any]) -> str:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Claim, Evidence, Record, Relation
 from uqlm_like.needs import Need, with_prerequisites
+from uqlm_like.parts.structure import readable_structure
 from uqlm_like.scorers.base import Scorer
 from uqlm_like.scorers.grounding import Finding, claim_groundedness, finding_of
 from uqlm_like.scorers.judges import AGGREGATIONS
@@ -149,8 +150,10 @@ class ClaimScoring(Record):
 
         scores = {name: attempt(MEASURES[name], MEASURES[name].values) for name in self.columns}
         confidences = attempt(leading, self._confidences)
-        offset = answer.text.rfind(answer.compared_text)
         findings = _findings(evidence) if leading.need == Need.SOURCE_CHECKS else {}
+        # Sources check JSON field by field, in the text that has the keys in their own order.
+        structure = readable_structure(answer) if findings else None
+        offset = answer.text.rfind(structure.text if structure else answer.compared_text)
         return tuple(
             ScoredClaim(
                 text=claim.text,

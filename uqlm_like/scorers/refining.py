@@ -1,11 +1,15 @@
 """Taking the doubtful claims out of an answer. No model rewrites it, so nothing new gets in."""
 
+import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from uqlm_like.evidence import Claim, Evidence, Record, Span
+from uqlm_like.parts.sentences import sentences
+from uqlm_like.parts.structure import readable_structure
+from uqlm_like.parts.subjects import with_subjects
 from uqlm_like.scorers.claims import MEASURES, ClaimScoring, ScoredClaim
 from uqlm_like.scorers.judges import AGGREGATIONS
 
@@ -25,6 +29,12 @@ class Refined(Record):
     """Empty when no claim is left, and None when they could not be scored."""
     confidence: float
     """That of the claims that are left; NaN when there are none."""
+    spans: tuple[Span | None, ...] = ()
+    """For each of the row's claims, where its sentence is in `text`. None if it was removed."""
+
+    def span_of(self, place: int) -> tuple[int | None, int | None]:
+        """The start and the end in `text` of the claim at that position."""
+        return (self.spans[place] if self.spans else None) or (None, None)
 
 
 def refine(evidence: Evidence, scored: Sequence[ScoredClaim], scoring: ClaimScoring) -> Refined:
@@ -32,32 +42,66 @@ def refine(evidence: Evidence, scored: Sequence[ScoredClaim], scoring: ClaimScor
     if answer is None or not scored or math.isnan(scored[0].confidence):
         return Refined(text=None, confidence=math.nan)
     kept = [claim.confidence for claim in scored if not claim.removed]
-    if not kept:
+    structure = readable_structure(answer) if answer.parts else None
+    # Data with a part cut out would no longer fit its schema.
+    if not kept or (structure and structure.kind != "code" and len(kept) < len(scored)):
         return Refined(text="", confidence=math.nan)
     confidence = AGGREGATIONS[scoring.aggregation](kept)
     if len(kept) == len(scored):
-        return Refined(text=answer.text, confidence=confidence)
+        spans = [None if c.start is None or c.end is None else (c.start, c.end) for c in scored]
+        return Refined(text=answer.text, confidence=confidence, spans=tuple(spans))
     claims = MEASURES[scoring.trusted[0]].claims(evidence)
-    return Refined(text=_edited(answer.compared_text, claims, scored), confidence=confidence)
+    changes = _changes(answer.compared_text, claims, scored)
+    if answer.parts:
+        changes |= _with_lost_subjects(answer.compared_text, changes)
+    text, moved = _edited(answer.compared_text, changes)
+    spans = [
+        None if outcome.removed else moved[claim.start, claim.end]
+        for claim, outcome in zip(claims, scored, strict=True)
+    ]
+    return Refined(text=text, confidence=confidence, spans=tuple(spans))
 
 
-def _edited(text: str, claims: Sequence[Claim], scored: Sequence[ScoredClaim]) -> str:
-    """A heading or lead-in stays for as long as a claim under it does, whose sense it may be."""
+def _changes(text: str, claims: Sequence[Claim], scored: Sequence[ScoredClaim]) -> dict[Span, str]:
+    """What is left of each sentence, which may be nothing.
+
+    A heading or lead-in stays for as long as a claim under it does, whose sense it may be.
+    """
     by_sentence, needed = defaultdict(list), set[Span]()
     for claim, outcome in zip(claims, scored, strict=True):
         by_sentence[claim.start, claim.end].append(outcome)
         needed.update(() if outcome.removed else claim.context)
-    changes = dict.fromkeys({span for claim in claims for span in claim.context} - needed, _CUT)
+    changes = dict.fromkeys({span for claim in claims for span in claim.context} - needed, "")
     for (start, end), own in by_sentence.items():
         kept = [claim.text for claim in own if not claim.removed]
-        if len(kept) == len(own) or (start, end) in needed:
-            changes[start, end] = _KEPT + text[start:end]
-        else:
-            changes[start, end] = _KEPT + " ".join(kept) if kept else _CUT
+        is_whole = len(kept) == len(own) or (start, end) in needed
+        changes[start, end] = text[start:end] if is_whole else " ".join(kept)
+    return changes
+
+
+def _with_lost_subjects(text: str, changes: Mapping[Span, str]) -> dict[Span, str]:
+    """The sentences whose pronoun would mean somebody else once the others are cut."""
+    before = {(found.start, found.end): found.text for found in sentences(text)}
+    after = {span: left for span, whole in before.items() if (left := changes.get(span, whole))}
+    meant = dict(zip(before, with_subjects(before.values()), strict=True))
+    return {
+        span: meant[span].text
+        for span, now in zip(after, with_subjects(after.values()), strict=True)
+        if now.original == before[span] and now.subject != meant[span].subject
+        if not meant[span].rivals
+    }
+
+
+def _edited(text: str, changes: Mapping[Span, str]) -> tuple[str, dict[Span, Span]]:
+    """The text with these changes, and the new span of each sentence that is left."""
     pieces, position = [], 0
-    for (start, end), replacement in sorted(changes.items()):
-        pieces += [text[position:start], replacement]
+    for (start, end), left in sorted(changes.items()):
+        pieces += [text[position:start], f"{_KEPT}{left}{_KEPT}" if left else _CUT]
         position = end
     edited = _EMPTIED_LINE.sub("", "".join([*pieces, text[position:]]))
-    edited = re.sub(rf"(?m) ?{_CUT}(?=\r?$)|{_CUT} ?|{_KEPT}", "", edited)
-    return re.sub(r"\n{3,}", "\n\n", edited).strip()
+    edited = re.sub(rf"(?m) ?{_CUT}(?=\r?$)|{_CUT} ?", "", edited)
+    pieces = re.sub(r"\n{3,}", "\n\n", edited).strip().split(_KEPT)
+    ends = list(itertools.accumulate(map(len, pieces)))
+    kept = sorted(span for span, left in changes.items() if left)
+    spans = zip(ends[::2], ends[1::2], strict=False)
+    return "".join(pieces), dict(zip(kept, spans, strict=False))
