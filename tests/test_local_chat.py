@@ -15,8 +15,9 @@ from langchain_core.messages import HumanMessage
 from tests.support.fakes import SMALL_LM
 from uqlm_like import EnsembleUQ, LocalChatModel
 from uqlm_like.llm.answers import read_message
-from uqlm_like.local import contexts
+from uqlm_like.local import contexts, decoder
 from uqlm_like.local.decoder import Decoder
+from uqlm_like.local.decoding import Request
 from uqlm_like.local.loading import load_decoder
 
 QUESTION = "What is the capital of France? Answer in one word."
@@ -95,8 +96,12 @@ def test_branching_gives_the_logits_of_each_sequence_alone(kind, options, is_tre
     for _ in range(6):
         tails = [draws.choices([1, 2], k=draws.randrange(4)) for _ in range(3 if is_tree else 1)]
         live = sorted({(3, 4, 5, 6, 7, *tail) for tail in tails})
-        context.begin(live)
-        for _ in range(5):
+        context.begin(live, [])
+        for step in range(5):
+            if is_tree and step == 2:  # a prompt joins in the middle
+                joining = draws.choice(live)[: draws.randrange(3, 9)]
+                context.begin([joining], live)
+                live = sorted({*live, joining})
             for sequence, logits in zip(live, context.advance(live)[0], strict=True):
                 assert torch.allclose(
                     logits, model(torch.tensor([sequence])).logits[0, -1], atol=1e-3
@@ -119,6 +124,30 @@ async def test_concurrent_requests_share_passes_and_the_prompt_is_read_once():
     finally:
         hook.remove()
     assert sum(passes) <= greedy.usage_metadata["input_tokens"] + 1
+
+
+@pytest.mark.real_models
+def test_a_short_answer_joins_a_long_one_and_ends_first(monkeypatch):
+    monkeypatch.setattr(decoder, "_SECONDS_A_TURN", 0)
+    story, short = "Tell me a long story about a fox.", local(max_tokens=2)
+    alone = [local(max_tokens=16).invoke(story).text, short.invoke(QUESTION).text]
+    loaded = load_decoder(SMALL_LM, None, "float32").result()
+    passes, joined, ended_after = [], [], []
+
+    def request(prompt, max_tokens):
+        turns = [{"role": "user", "content": prompt}]
+        return Request(turns, 1, 0, max_tokens, 0, hidden_state=False, seed=None, stop=())
+
+    def on_pass(*_):
+        passes.append(None)
+        if len(passes) == 2:
+            joined.extend(loaded.batcher.submit([request(QUESTION, 2)]))
+            joined[0].add_done_callback(lambda _: ended_after.append(len(passes)))
+
+    with loaded._model.register_forward_pre_hook(on_pass):
+        [long] = loaded.batcher.submit([request(story, 16)])
+        assert [long.result()[0].text, joined[0].result()[0].text] == alone
+    assert (ended_after, len(passes)) == ([4], 16)
 
 
 def test_samples_follow_the_models_distribution_and_their_seed():

@@ -28,9 +28,9 @@ async def test_a_long_context_neither_hides_differences_nor_adds_cost(monkeypatc
     model, tokens_read = await load_nli(DEFAULT_NLI_MODEL, None), []
     forward = model._forward
 
-    def counting(**batch):
-        tokens_read[-1] += int(batch["attention_mask"].sum())
-        return forward(**batch)
+    def counting(encodings):
+        tokens_read[-1] += sum(len(encoding["input_ids"]) for encoding in encodings)
+        return forward(encodings)
 
     monkeypatch.setattr(model, "_forward", counting)
     samples = [f"It opened in {year}." for year in (1950, 1961, 1987, 2003)]
@@ -118,7 +118,12 @@ def test_cosine_is_that_of_mean_pooled_states_and_is_tempered():
 
 
 async def test_the_fast_pass_equals_plain_transformers():
-    pairs = [("Paris", "It is Paris."), ("Lyon", "Paris"), (CONTEXT * 9, "The council met.")]
+    pairs = [
+        ("Paris", "It is Paris."),
+        ("Lyon", "Paris"),
+        ("", "It"),
+        (CONTEXT * 9, "The council met."),
+    ]
     model = NLIModel(DEFAULT_NLI_MODEL, dtype="float32")
     assert isinstance(model._forward, FastDeberta)
     tokenizer = transformers.AutoTokenizer.from_pretrained(DEFAULT_NLI_MODEL)

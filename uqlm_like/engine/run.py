@@ -24,6 +24,7 @@ from uqlm_like.errors import InputError
 from uqlm_like.evidence import Evidence
 from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.prompts import open_evidence
+from uqlm_like.local.worker import on_behalf_of
 from uqlm_like.needs import LOGPROB_NEEDS, Need
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
@@ -108,10 +109,11 @@ class Run:
         """Fetch what `evidence` lacks, and score it."""
         on_paid = self.on_paid and functools.partial(self.on_paid, index)
         draft = Draft(self.reusable(evidence), self.setup, on_paid)
-        if self.stopping:
-            await self._sample_in_rounds(draft, self.stopping)
-        else:
-            await complete(draft, self.plan)
+        with on_behalf_of(self.setup):
+            if self.stopping:
+                await self._sample_in_rounds(draft, self.stopping)
+            else:
+                await complete(draft, self.plan)
         await observe_variation(draft, evidence)
         row = self._row(index, without_unvaried(draft.evidence, self.setup))
         return Outcome(row, draft.message)

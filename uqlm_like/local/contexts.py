@@ -20,8 +20,8 @@ _SPARE_TOKENS = 2048
 class Context(Protocol):
     """The model's memory of the sequences that it is continuing."""
 
-    def begin(self, prompts: Sequence[Ids]) -> None:
-        """Start work on these prompts."""
+    def begin(self, prompts: Sequence[Ids], continuing: Sequence[Ids]) -> None:
+        """Start work on these prompts, beside the sequences that are still being written."""
 
     def advance(self, sequences: Sequence[Ids]) -> tuple[Tensor, Tensor]:
         """The next-token logits and the last layer's state at the end of each distinct sequence."""
@@ -75,10 +75,10 @@ class TokenTree:
         self._size = 0
         self._paths: dict[Ids, list[int]] = {}
 
-    def begin(self, prompts: Sequence[Ids]) -> None:
-        self._paths = {}
+    def begin(self, prompts: Sequence[Ids], continuing: Sequence[Ids]) -> None:
+        self._paths = {sequence[:-1]: self._paths[sequence[:-1]] for sequence in continuing}
         self._recent.extend(prompt for prompt in prompts if prompt not in self._recent)
-        self._keep_only([self._known_path(prompt) for prompt in prompts])
+        self._keep_only([*self._paths.values(), *map(self._known_path, prompts)])
 
     def advance(self, sequences: Sequence[Ids]) -> tuple[Tensor, Tensor]:
         try:
@@ -179,7 +179,7 @@ class Rows:
         self._cache: Any = None
         self._row_of: dict[Ids, int] = {}
 
-    def begin(self, prompts: Sequence[Ids]) -> None:
+    def begin(self, prompts: Sequence[Ids], continuing: Sequence[Ids]) -> None:
         self._cache = None
 
     def advance(self, sequences: Sequence[Ids]) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,7 @@
 """Generating answers with their token statistics from a causal language model."""
 
 import random
-from collections import defaultdict
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,14 +16,18 @@ from uqlm_like.local.decoding import Completion, Request
 from uqlm_like.local.worker import Batcher, Job
 
 _SEQUENCES_A_BATCH = 96
-_NEW_PROMPT_TOKENS_A_BATCH = 2048
+_PROMPT_TOKENS_A_BATCH = 2048
+_SECONDS_A_TURN = 0.1
 
 
-@dataclass
+@dataclass(eq=False)
 class _Branch:
     """One answer while it is being written."""
 
     job: Job[Request, list[Completion]]
+    siblings: list["_Branch"] = field(repr=False)
+    """All the answers to its request, itself among them."""
+    prompt: Ids
     ids: Ids
     draws: random.Random
     completion: Completion
@@ -32,7 +36,7 @@ class _Branch:
 
 
 class Decoder:
-    """Serves the requests of all callers in shared batches."""
+    """Serves the requests of all callers in one batch, which they join and leave as they come."""
 
     def __init__(self, name: str, device: str | None = None, dtype: str | None = None) -> None:
         place = runtime.pick_device(device)
@@ -51,6 +55,8 @@ class Decoder:
         }
         self._is_tree = fits_a_tree(config)
         self._context: Context = TokenTree(self._model) if self._is_tree else Rows(self._model)
+        self._waiting: list[_Branch] = []
+        self._writing: list[_Branch] = []
         self.batcher = Batcher[Request, list[Completion]](
             self._work, capacity=_SEQUENCES_A_BATCH, size=lambda request: request.n, linger=0.01
         )
@@ -75,67 +81,79 @@ class Decoder:
         return ids
 
     @torch.inference_mode()
-    def _work(self, jobs: list[Job[Request, list[Completion]]]) -> None:
-        by_prompt: dict[Ids, list[_Branch]] = defaultdict(list)
+    def _work(self, jobs: list[Job[Request, list[Completion]]]) -> int:
+        """Write for one turn, and return how many answers are not finished yet."""
         for job in jobs:
             try:
-                prompt = self._encode(job.request)
+                self._waiting += self._branches(job)
             except Exception as error:  # a chat template raises what it likes
                 job.finish(error)
-                continue
-            seed = job.request.seed
-            for index in range(job.request.n):
-                draws = random.Random(None if seed is None else f"{seed + index}:{prompt}")
-                by_prompt[prompt].append(_Branch(job, prompt, draws, Completion(len(prompt))))
-        for prompts in self._groups(list(by_prompt)):
-            self._context.begin(prompts)
-            self._write([branch for prompt in prompts for branch in by_prompt[prompt]])
+        turn_ends = time.monotonic() + _SECONDS_A_TURN
+        try:
+            self._start_waiting()
+            while self._writing:
+                self._step(self._writing)
+                self._writing = _unfinished(self._writing)
+                if time.monotonic() >= turn_ends:
+                    break
+        except Exception as error:
+            for branch in self._writing:
+                branch.job.finish(error)
+            self._writing = []
+        return len(self._waiting) + len(self._writing)
 
-    def _groups(self, prompts: list[Ids]) -> list[list[Ids]]:
-        """Prompts to continue together. In a tree, each token pays attention to all the others."""
-        groups: list[list[Ids]] = []
-        room = 0
-        for prompt in prompts:
-            shared = _common_length(prompt, groups[-1][-1]) if groups else 0
-            room -= len(prompt) - shared
-            if room < 0 or not self._is_tree:
-                groups.append([])
-                room = _NEW_PROMPT_TOKENS_A_BATCH - len(prompt)
-            groups[-1].append(prompt)
-        return groups
+    def _branches(self, job: Job[Request, list[Completion]]) -> list[_Branch]:
+        prompt, seed = self._encode(job.request), job.request.seed
+        completions = [Completion(len(prompt)) for _ in range(job.request.n)]
+        seeds = [None if seed is None else f"{seed + i}:{prompt}" for i in range(job.request.n)]
+        siblings: list[_Branch] = []
+        siblings += (
+            _Branch(job, siblings, prompt, prompt, random.Random(own_seed), completion)
+            for own_seed, completion in zip(seeds, completions, strict=True)
+        )
+        return siblings
 
-    def _write(self, branches: list[_Branch]) -> None:
-        siblings: dict[int, list[_Branch]] = defaultdict(list)
-        for branch in branches:
-            siblings[id(branch.job)].append(branch)
-        while branches := [b for b in branches if not b.done and not b.job.future.done()]:
-            row_of = {ids: row for row, ids in enumerate(dict.fromkeys(b.ids for b in branches))}
-            logits, states = self._context.advance(list(row_of))
-            logprobs = logits.float().log_softmax(-1)
-            entropies = torch.special.entr(logprobs.exp()).sum(-1).tolist()
-            rows = [row_of[branch.ids] for branch in branches]
-            tokens = _choose(logprobs[rows], branches)
-            chosen = logprobs[rows, tokens].tolist()
-            best = logprobs.topk(max(branch.job.request.top_logprobs for branch in branches))
-            best_ids, best_logprobs = best.indices.tolist(), best.values.tolist()
-            for branch, row, token, logprob in zip(branches, rows, tokens, chosen, strict=True):
-                request = branch.job.request
-                if request.hidden_state:
-                    branch.completion.hidden_state = states[row].float().tolist()
-                if branch.completion.finish_reason or token in self._stop_ids:
-                    self._finish(branch)
-                else:
-                    top = zip(
-                        best_ids[row][: request.top_logprobs], best_logprobs[row], strict=False
-                    )
-                    entry = self._entry(token, logprob) | {
-                        "entropy": entropies[row],
-                        "top_logprobs": [self._entry(*choice) for choice in top],
-                    }
-                    self._extend(branch, token, entry)
-                family = siblings[id(branch.job)]
-                if branch.done and all(member.done for member in family):
-                    branch.job.finish([member.completion for member in family])
+    def _start_waiting(self) -> None:
+        """Add to the batch the oldest prompts that it has room for."""
+        continuing, waiting = _unfinished(self._writing), _unfinished(self._waiting)
+        prompts = {branch.prompt for branch in continuing}
+        joining: list[Ids] = []
+        for prompt in dict.fromkeys(branch.prompt for branch in waiting):
+            if prompts and not (self._is_tree and _share_a_tree({*prompts, prompt})):
+                break
+            prompts.add(prompt)
+            joining.append(prompt)
+        self._writing = continuing + [branch for branch in waiting if branch.prompt in joining]
+        self._waiting = [branch for branch in waiting if branch.prompt not in joining]
+        if joining:
+            self._context.begin(joining, [branch.ids for branch in continuing])
+
+    def _step(self, branches: list[_Branch]) -> None:
+        """Give each branch its next token."""
+        row_of = {ids: row for row, ids in enumerate(dict.fromkeys(b.ids for b in branches))}
+        logits, states = self._context.advance(list(row_of))
+        logprobs = logits.float().log_softmax(-1)
+        entropies = torch.special.entr(logprobs.exp()).sum(-1).tolist()
+        rows = [row_of[branch.ids] for branch in branches]
+        tokens = _choose(logprobs[rows], branches)
+        chosen = logprobs[rows, tokens].tolist()
+        best = logprobs.topk(max(branch.job.request.top_logprobs for branch in branches))
+        best_ids, best_logprobs = best.indices.tolist(), best.values.tolist()
+        for branch, row, token, logprob in zip(branches, rows, tokens, chosen, strict=True):
+            request = branch.job.request
+            if request.hidden_state:
+                branch.completion.hidden_state = states[row].float().tolist()
+            if branch.completion.finish_reason or token in self._stop_ids:
+                self._finish(branch)
+            else:
+                top = zip(best_ids[row][: request.top_logprobs], best_logprobs[row], strict=False)
+                entry = self._entry(token, logprob) | {
+                    "entropy": entropies[row],
+                    "top_logprobs": [self._entry(*choice) for choice in top],
+                }
+                self._extend(branch, token, entry)
+            if branch.done and all(sibling.done for sibling in branch.siblings):
+                branch.job.finish([sibling.completion for sibling in branch.siblings])
 
     def _entry(self, token: int, logprob: float) -> dict[str, Any]:
         return {"token": self._tokenizer.decode([token]), "logprob": logprob}
@@ -167,6 +185,21 @@ class Decoder:
 
     def _decode(self, ids: list[int]) -> str:
         return str(self._tokenizer.decode(ids, skip_special_tokens=True))
+
+
+def _unfinished(branches: list[_Branch]) -> list[_Branch]:
+    return [branch for branch in branches if not branch.done and not branch.job.future.done()]
+
+
+def _share_a_tree(prompts: set[Ids]) -> bool:
+    """Whether these are few enough tokens, given that in a tree each attends to all the others.
+
+    The longest prompt is not counted, so that it cannot keep a short one waiting.
+    """
+    ordered = sorted(prompts)
+    shared = sum(map(_common_length, ordered, ordered[1:]))
+    lengths = list(map(len, ordered))
+    return sum(lengths) - max(lengths) - shared <= _PROMPT_TOKENS_A_BATCH
 
 
 def _choose(logprobs: torch.Tensor, branches: Sequence[_Branch]) -> list[int]:

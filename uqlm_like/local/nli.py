@@ -18,6 +18,8 @@ Pair = tuple[str, str, str]
 
 # No token is this long, so longer texts are refused without tokenizing them.
 _MOST_CHARACTERS_A_TOKEN = 32
+# A core is at full speed with this many tokens, and more would only keep other callers waiting.
+_TOKENS_A_CORE = 384
 
 
 class NLIModel:
@@ -34,26 +36,38 @@ class NLIModel:
         self._entailment, self._contradiction = _find_labels(name, self._model.config.id2label)
         self._window = runtime.window_of(self._model, self._tokenizer)
         self._forward = self._fastest_forward()
-        self._batcher = Batcher[Pair, Relation](self._work, capacity=256)
+        self._batcher = Batcher[Pair, Relation](
+            self._work, capacity=self._tokens_a_turn(), size=_estimated_tokens
+        )
 
     async def relate(self, question: str, pairs: Sequence[tuple[str, str]]) -> list[Relation]:
         """How each premise bears on its hypothesis, both read as answers to `question`."""
         return await self._batcher.run([(question, *pair) for pair in pairs])
 
-    def _plain_forward(self, **batch: torch.Tensor) -> torch.Tensor:
-        logits: torch.Tensor = self._model(**batch).logits
-        return logits
+    def _tokens_a_turn(self) -> int:
+        # The plain pass runs each length apart, so it needs more pairs to fill its batches.
+        if self._device.type == "cpu" and isinstance(self._forward, deberta.FastDeberta):
+            return _TOKENS_A_CORE * torch.get_num_threads()
+        return 2 * runtime.token_budget(self._device)
+
+    def _plain_forward(self, encodings: Sequence[Any]) -> torch.Tensor:
+        return runtime.in_padded_batches(
+            lambda batches: torch.cat([self._model(**batch).logits for batch in batches]),
+            self._tokenizer,
+            encodings,
+            self._device,
+        )
 
     @torch.inference_mode()
-    def _fastest_forward(self) -> Callable[..., torch.Tensor]:
+    def _fastest_forward(self) -> Callable[[Sequence[Any]], torch.Tensor]:
         """The fast pass reads transformers' internals, so it has to prove itself at each load."""
         if deberta.suits(self._model.config):
-            pairs = [("", "It rains.", "It is wet."), ("Who won?", "The red team did.", "Blue.")]
-            batch = runtime.padded(self._tokenizer, [*map(self._encode, pairs)], self._device)
+            pairs = [("", "It rains.", "It is wet."), ("", "The red team won.", "Blue did.")]
+            encodings = [*map(self._encode, pairs)]
             tolerance = 1e-3 if self._model.dtype == torch.float32 else 0.25
             with contextlib.suppress(AttributeError, TypeError, RuntimeError):
-                fast = deberta.FastDeberta(self._model)
-                if torch.allclose(fast(**batch), self._plain_forward(**batch), atol=tolerance):
+                fast = deberta.FastDeberta(self._model, self._tokenizer, self._window)
+                if torch.allclose(fast(encodings), self._plain_forward(encodings), atol=tolerance):
                     return fast
         return self._plain_forward
 
@@ -94,15 +108,10 @@ class NLIModel:
                 job.finish(DIFFERENT)
             else:
                 encoded.append((job, encoding))
-        lengths = [len(encoding["input_ids"]) for _, encoding in encoded]
-        for indices in runtime.length_sorted_batches(lengths, runtime.token_budget(self._device)):
-            if live := [encoded[i] for i in indices if not encoded[i][0].future.done()]:
-                batch = runtime.padded(
-                    self._tokenizer, [tokens for _, tokens in live], self._device
-                )
-                probabilities = self._forward(**batch).float().softmax(-1).tolist()
-                for (job, _), row in zip(live, probabilities, strict=True):
-                    job.finish(self._relation(row))
+        if encoded:
+            logits = self._forward([encoding for _, encoding in encoded])
+            for (job, _), row in zip(encoded, logits.float().softmax(-1).tolist(), strict=True):
+                job.finish(self._relation(row))
 
     def _relation(self, probabilities: list[float]) -> Relation | Unscorable:
         if not all(map(math.isfinite, probabilities)):
@@ -115,6 +124,12 @@ class NLIModel:
             if self._contradiction is None
             else probabilities[self._contradiction],
         )
+
+
+def _estimated_tokens(pair: Pair) -> int:
+    """A token has about four bytes in most scripts, and a pair has three markers."""
+    question, premise, hypothesis = pair
+    return len(f"{question}{question}{premise}{hypothesis}".encode(errors="replace")) // 4 + 3
 
 
 def _find_labels(name: str, id2label: dict[int, str]) -> tuple[int, int | None]:

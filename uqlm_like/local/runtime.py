@@ -1,7 +1,7 @@
 """Choosing a device and precision, and getting a checkpoint ready to run there."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -9,8 +9,12 @@ import transformers
 
 from uqlm_like.errors import InputError, unknown_name
 
+Batch = dict[str, torch.Tensor]
+"""The padded inputs of a model, by name."""
+
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 _UNSTATED_LENGTH = 10**6
+_SLACK = 2
 
 
 def pick_device(device: str | None) -> torch.device:
@@ -60,7 +64,7 @@ def load_checkpoint(
             f"{name!r} is not a trained {type(model).__name__}: it has no weights for {missing[0]}."
         )
     model = model.to(device).eval().requires_grad_(False)
-    if device.type == "cpu" and dtype == torch.float32 and torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
+    if _gains_from_prepacking(model):
         _prepack_linear_layers(model)
     return model, tokenizer
 
@@ -74,11 +78,13 @@ def window_of(model: Any, tokenizer: Any) -> int:
     return 512 if positions == _UNSTATED_LENGTH else int(positions - positions % 8)
 
 
-def length_sorted_batches(lengths: Sequence[int], token_budget: int) -> Iterator[list[int]]:
-    """Indices in batches of similar length, so that little is spent on padding."""
+def length_sorted_batches(
+    lengths: Sequence[int], token_budget: int, slack: int = _SLACK
+) -> Iterator[list[int]]:
+    """Indices in batches whose lengths differ by a quarter and `slack` tokens at most."""
     batch: list[int] = []
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        too_uneven = batch and lengths[index] > 1.25 * lengths[batch[0]] + 2
+        too_uneven = batch and lengths[index] > 1.25 * lengths[batch[0]] + slack
         if batch and (too_uneven or lengths[index] * (len(batch) + 1) > token_budget):
             yield batch
             batch = []
@@ -92,9 +98,7 @@ def token_budget(device: torch.device) -> int:
     return 1024 if device.type == "cpu" else 16384
 
 
-def padded(
-    tokenizer: Any, encodings: Sequence[Any], device: torch.device
-) -> dict[str, torch.Tensor]:
+def padded(tokenizer: Any, encodings: Sequence[Any], device: torch.device) -> Batch:
     """Tokenizer outputs as one right-padded batch."""
     width = max(len(encoding["input_ids"]) for encoding in encodings)
 
@@ -104,6 +108,20 @@ def padded(
         return torch.tensor(rows, device=device)
 
     return {name: column(name) for name in encodings[0]}
+
+
+def in_padded_batches(
+    forward: Callable[[list[Batch]], torch.Tensor],
+    tokenizer: Any,
+    encodings: Sequence[Any],
+    device: torch.device,
+    slack: int = _SLACK,
+) -> torch.Tensor:
+    """The rows that `forward` gives for batches of similar length, in the order of `encodings`."""
+    lengths = [len(encoding["input_ids"]) for encoding in encodings]
+    groups = list(length_sorted_batches(lengths, token_budget(device), slack))
+    rows = forward([padded(tokenizer, [encodings[i] for i in group], device) for group in groups])
+    return rows[torch.tensor([i for group in groups for i in group], device=device).argsort()]
 
 
 class _PrepackedLinear(torch.nn.Module):
@@ -129,12 +147,20 @@ _DECODERS = {"llama", "mistral", "qwen2", "qwen3", "smollm3"}
 _ENCODERS = {"deberta-v2", "roberta", "bert"}
 
 
-def _prepack_linear_layers(model: Any) -> None:
+def _gains_from_prepacking(model: Any) -> bool:
+    if model.device.type != "cpu" or not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+        return False
+    is_native_bfloat16 = model.dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported()
     # On the many rows of an encoder's batch, oneDNN's AVX2 kernel is a fifth slower than torch's.
     has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
     suited = _DECODERS | _ENCODERS if has_avx512 else _DECODERS
-    if model.config.model_type in suited and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
-        for parent in list(model.modules()):
-            for name, child in parent.named_children():
-                if type(child) is torch.nn.Linear:
-                    setattr(parent, name, _PrepackedLinear(child))
+    return model.config.model_type in suited and (
+        model.dtype == torch.float32 or is_native_bfloat16
+    )
+
+
+def _prepack_linear_layers(model: Any) -> None:
+    for parent in list(model.modules()):
+        for name, child in parent.named_children():
+            if type(child) is torch.nn.Linear:
+                setattr(parent, name, _PrepackedLinear(child))
