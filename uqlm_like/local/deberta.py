@@ -102,7 +102,7 @@ class FastDeberta:
                     layer.attention.self.query_proj(buckets)[backward],
                 ]
             )
-            .unflatten(-1, (self._heads, -1))
+            .view(2, len(backward), self._heads, -1)
             .transpose(1, 2)
             .contiguous()
             for layer in self._layers
@@ -115,7 +115,8 @@ class FastDeberta:
         )
 
     def _logits(self, batches: Sequence[Batch]) -> Tensor:
-        attentions, embedded = [], []
+        attentions: list[_Attention] = []
+        embedded: list[Tensor] = []
         for batch in batches:
             mask, first = batch["attention_mask"], sum(map(len, embedded))
             attentions.append(_Attention(mask, first, self._heads, self._model.dtype))
