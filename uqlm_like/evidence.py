@@ -73,6 +73,12 @@ class Parts(Record):
     label: str | None = None
     claims: tuple[Claim, ...] = ()
     """Those of an open-ended response."""
+    wanted: tuple[str, ...] = ()
+    """The paths of the fields that count, where the user named them."""
+    content: str | None = None
+    """The fields that count with their values, a line each."""
+    value: str | None = None
+    """The value of a JSON answer in which only one field counts."""
 
 
 class Generation(Record):
@@ -82,6 +88,8 @@ class Generation(Record):
     processed: str | None = None
     """The postprocessor's output, which is compared in place of `text`."""
     is_tool_call: bool = False
+    fills_schema: bool = False
+    """Whether this tool call is only the provider's way to give structured output."""
     structured: bool = False
     """Whether this is a tool call or JSON value, which agrees only with an equal one."""
     tokens: Tokens | None = None
@@ -116,7 +124,7 @@ class Generation(Record):
     def final_answer(self) -> str | None:
         """The label, or the part of the text that answers the question."""
         if self.parts is None or self.parts.answer is None or self.parts.label:
-            return self.parts.label if self.parts else None
+            return (self.parts.label or self.parts.value) if self.parts else None
         return self.compared_text[slice(*self.parts.answer)]
 
     def as_compared(self) -> "Generation":
@@ -124,6 +132,8 @@ class Generation(Record):
 
         A reply that declines, or gives no answer where one is due, is blank.
         """
+        if self.parts and self.parts.content:
+            return self.replace(processed=self.parts.content, structured=True, parts=None)
         if self.parts is None or self.parts.shape in ("open_ended", "fields", "small_talk"):
             return self
         return self.replace(processed=self.final_answer or "", structured=False, parts=None)
@@ -161,17 +171,31 @@ class Clusters(Record):
     """None when no sample means what the greedy answer means."""
 
 
+class FieldDifference(Record):
+    """A field in which a reference does not agree with the answer."""
+
+    path: str
+    value: Any
+    """The reference's. None also where it lacks the field."""
+    counts: bool
+    """Whether the row's confidence depends on the field."""
+    is_judged: bool = True
+    """False for a free text that no model was asked about. It may mean the same."""
+
+
 class Agreement(Record):
     """How far one reference, such as a sample, bears out the answer."""
 
     support: float = 0.0
-    """For a final answer or a label, from 0 to 1."""
+    """For a final answer or a label, from 0 to 1. For fields, 1 if all that count agree."""
     overlap: float | None = None
     """The share of their words that the two texts have in common, apart from the question's."""
     disputes: tuple[Span, ...] = ()
     """The sentences beside the final answer that the reference contradicts."""
     claims: tuple[Relation, ...] = ()
     """For an open-ended text, how the reference bears on each of its claims."""
+    fields: tuple[FieldDifference, ...] | None = None
+    """The fields that differ. None for a reference of another shape, which supports no field."""
 
 
 class Source(Record):

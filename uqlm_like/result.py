@@ -186,6 +186,24 @@ class UQResult(Sequence[Row]):
         positions = {"start", "end", "document", *_REFINED_SPAN}.intersection(columns)
         return pd.DataFrame(records, columns=columns).astype(dict.fromkeys(positions, "Int64"))
 
+    def fields_df(self) -> "pd.DataFrame":
+        """One row a field of JSON or a tool call. `row` is its answer's place in `to_df()`."""
+        import pandas as pd
+
+        if self.rows and not any(row.evidence.shape or row.error for row in self.rows):
+            raise InputError(
+                'These answers were compared whole. For their fields, rescore with compare="auto".'
+            )
+        places = [place for place, row in enumerate(self.rows) for _ in row.fields]
+        fields = [field for row in self.rows for field in row.fields]
+        # As objects, 7 stays an integer beside 7.5, and None does not become NaN.
+        types = {"path": str, "value": object, "confidence": float, "alternatives": object}
+        columns = {
+            name: pd.Series([getattr(field, name) for field in fields], dtype=dtype)
+            for name, dtype in (types | {"counts": bool, "is_missing": bool}).items()
+        }
+        return pd.DataFrame({"row": pd.Series(places, dtype=int), **columns})
+
     def save(self, path: PathLike) -> None:
         """Write everything, evidence included, as JSON Lines: a header, then a line a row."""
         header = {

@@ -10,6 +10,7 @@ from pydantic import Field
 from uqlm_like.evidence import Evidence, Record
 from uqlm_like.scorers.claims import ScoredClaim
 from uqlm_like.scorers.columns import LEADING_COLUMNS, REFINED_COLUMNS, trailing_columns
+from uqlm_like.scorers.fields import ScoredField
 from uqlm_like.scorers.refining import Refined
 from uqlm_like.scorers.semantic import EntropyForm
 
@@ -49,6 +50,8 @@ class Row(Record):
     claims: tuple[ScoredClaim, ...] = ()
     """Empty unless the answer was scored claim by claim."""
     refined: Refined | None = None
+    fields: tuple[ScoredField, ...] = ()
+    """Empty unless the answer is JSON, a tool call or code."""
     label_probabilities: dict[str, float] = Field(default_factory=dict)
     """With `labels`, each one's share of the samples, or its probability in the one reply."""
 

@@ -58,6 +58,7 @@ class Settings(Checked):
     granularity: Granularity = "sentence"
     compare: Compare = "whole"
     labels: tuple[str, ...] = ()
+    fields: tuple[str, ...] = ()
 
     def key(self, *names: str) -> Key:
         """These settings as the parts of a key. None has "", since None there accepts any value."""

@@ -6,10 +6,12 @@ import random
 import pytest
 
 from uqlm_like.errors import InputError, Unscorable
-from uqlm_like.evidence import DIFFERENT, SAME, Generation, Relation
+from uqlm_like.evidence import DIFFERENT, SAME, Evidence, Generation, Parts, Relation
+from uqlm_like.parts.field_comparison import FieldComparison
 from uqlm_like.parts.field_paths import checked_paths, parse_path, path_text
-from uqlm_like.parts.fields import FieldComparison, FieldRules
+from uqlm_like.parts.fields import AnswerFields
 from uqlm_like.parts.structure import structure_of
+from uqlm_like.scorers.fields import scored_fields
 
 NEUTRAL = Relation(entails=False, entailment=0.0, contradiction=0.0)
 
@@ -25,20 +27,23 @@ def calls(*named):
     return Generation(text=json.dumps(listed), is_tool_call=True)
 
 
-def comparison(answer, *references, prompt="", fields=None):
-    rules = FieldRules.of(prompt, fields)
-    return FieldComparison(structure_of(reply(answer)), [reply(r) for r in references], rules)
+def comparison(answer, reference, prompt="", fields=()):
+    answer_fields = AnswerFields(structure_of(reply(answer)), fields)
+    return FieldComparison(answer_fields, reply(reference), prompt)
 
 
-def checked(*answers, **options):
+def checked(answer, *references, prompt="", fields=()):
     """The fields by path, where the comparer takes any two texts to mean the same."""
-    compared = comparison(*answers, **options)
-    return {f.path: f for f in compared.fields(dict.fromkeys(compared.text_pairs, SAME))}
+    comparisons = [comparison(answer, other, prompt, fields) for other in references]
+    agreements = [each.agreement(dict.fromkeys(each.text_pairs, SAME)) for each in comparisons]
+    answer = reply(answer).replace(parts=Parts(shape="fields", wanted=tuple(fields)))
+    found = scored_fields(Evidence(prompt=prompt, answer=answer), [agreements], reads_tokens=False)
+    return {field.path: field for field in found}
 
 
 def disputed(*answers, **options):
     fields = checked(*answers, **options).values()
-    return [field.path for field in fields if field.counts and False in field.agrees]
+    return [field.path for field in fields if field.counts and field.confidence < 1]
 
 
 @pytest.mark.parametrize(
@@ -62,7 +67,7 @@ def disputed(*answers, **options):
 )
 def test_values_that_are_equal(key, first, second):
     compared = comparison({key: first}, {key: second})
-    assert compared.text_pairs == [] and compared.agrees({}) == [True]
+    assert compared.text_pairs == [] and compared.agreement({}).support == 1
 
 
 @pytest.mark.parametrize(
@@ -101,7 +106,7 @@ def test_values_that_are_equal(key, first, second):
 )
 def test_values_that_never_agree_by_meaning(key, first, second):
     compared = comparison({key: first}, {key: second})
-    assert compared.text_pairs == [] and compared.agrees({}) == [False]
+    assert compared.text_pairs == [] and compared.is_disputed
 
 
 def test_digits_beyond_a_float_count():
@@ -120,21 +125,20 @@ def test_digits_beyond_a_float_count():
 def test_free_text_agrees_by_meaning(forward, back, in_json, in_call):
     first, second = "pay within 30 days", "due in thirty days"
     relations = {(first, second): forward, (second, first): back}
-    compared = comparison({"x": first}, {"x": second}, {"x": second})
-    assert compared.text_pairs == sorted(relations)
-    assert compared.agrees(relations) == [in_json] * 2
+    compared = comparison({"x": first}, {"x": second})
+    assert sorted(compared.text_pairs) == sorted(relations)
+    assert compared.agreement(relations).support == in_json
     compared = comparison(calls(("f", {"x": first})), calls(("f", {"x": second})))
-    assert compared.agrees(relations) == [in_call]
+    assert compared.agreement(relations).support == in_call
 
 
-def test_each_field_has_its_span_and_the_other_values():
+def test_each_field_has_its_support_and_the_other_values():
     text = 'Here: {"items": [{"name": "pen", "price": 2.5}]}'
     other = {"items": [{"name": "pen", "price": 3}]}
     fields = checked(text, text, other, "I cannot say.", '{"items": [', {"items": None})
     price = fields["items[0].price"]
-    assert [text[slice(*field.span)] for field in fields.values()] == ["pen", "2.5"]
-    assert (price.value, price.agrees) == (2.5, (True, False, False, False, False))
-    assert price.alternatives == {1: 3, 4: None}
+    assert (price.value, price.confidence) == (2.5, 1 / 5)
+    assert price.alternatives == [3, None]
 
 
 @pytest.mark.parametrize(
@@ -237,10 +241,11 @@ def test_fields_names_what_counts(fields, paths):
 
 
 def test_mistaken_fields_are_named():
+    structure = structure_of(reply({"total": 1, "tax": 2}))
     with pytest.raises(Unscorable, match=r"'totl'.*'total'"):
-        checked({"total": 1, "tax": 2}, fields=["tax", "totl"])
+        AnswerFields(structure, ["tax", "totl"]).check_wanted()
     with pytest.raises(Unscorable, match="its fields are total, tax"):
-        checked({"total": 1, "tax": 2}, fields=["sum"])
+        AnswerFields(structure, ["sum"]).check_wanted()
     for wrong in ([], [""], ["a..b"], ["a[x]"], [3]):
         with pytest.raises(InputError, match="`fields`"):
             checked_paths(wrong)
@@ -267,5 +272,5 @@ def test_tool_calls():
 
 def test_code_is_one_field():
     fields = checked("```python\nprint(a+1)\n```", "print(a + 1)", "```py\nprint(a+2)\n```", "No.")
-    assert fields["code"].agrees == (True, False, False)
-    assert fields["code"].alternatives == {1: "print(a+2)"}
+    assert fields["code"].confidence == 1 / 3
+    assert fields["code"].alternatives == ["print(a+2)"]

@@ -5,7 +5,12 @@ from collections.abc import Sequence
 from uqlm_like.collectors.base import collector
 from uqlm_like.collectors.draft import Draft
 from uqlm_like.collectors.final_agreement import final_agreements
-from uqlm_like.collectors.relations import NLICollector, final_meanings_of, meanings_of
+from uqlm_like.collectors.relations import (
+    NLICollector,
+    field_meanings_of,
+    final_meanings_of,
+    meanings_of,
+)
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Agreement, Generation
 from uqlm_like.needs import Need
@@ -33,8 +38,7 @@ async def agreements(draft: Draft, references: Sequence[Generation]) -> list[Agr
                 for place in range(len(references))
             ]
         case "fields":
-            relations = await (await meanings_of(draft)).relations(answer, references)
-            return [Agreement(support=(a.entailment + b.entailment) / 2) for a, b in relations]
+            return await field_meanings_of(draft).agreements(answer, references)
     return [Agreement()] * len(references)
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import BaseMessage
 
+from uqlm_like.collectors.field_meaning import FieldMeanings
 from uqlm_like.collectors.final_meaning import FinalMeanings
 from uqlm_like.collectors.meaning import Meanings
 from uqlm_like.collectors.setup import Setup
@@ -35,6 +36,7 @@ class Draft:
     """The greedy answer as the model returned it."""
     meanings: Meanings | None = None
     final_meanings: FinalMeanings | None = None
+    field_meanings: FieldMeanings | None = None
     paraphrased_labels: dict[str, str | None] = field(default_factory=dict)
     """For each reply that names no label, the one that it means."""
 

@@ -11,6 +11,7 @@ from uqlm_like.collectors.setup import Resources
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Evidence, Generation, Parts
 from uqlm_like.parts.claims import asserting
+from uqlm_like.parts.fields import field_parts
 from uqlm_like.parts.labels import names_a_label
 from uqlm_like.parts.shapes import parts_of
 
@@ -33,6 +34,8 @@ def _read(reply: Generation, prompt: str, resources: Resources, like: Parts | No
         parts = parts_of(
             reply, prompt, settings.labels, like=like, is_postprocessed=is_postprocessed
         )
+        if parts.shape == "fields":
+            parts = field_parts(reply, settings.fields)
         if parts.shape == "open_ended" and like is None:
             claims = sentence_claims(reply)
             parts = parts.replace(claims=asserting(claims) or claims)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from uqlm_like.collectors.base import Collector, collector
 from uqlm_like.collectors.draft import Draft
+from uqlm_like.collectors.field_meaning import FieldMeanings
 from uqlm_like.collectors.final_meaning import FinalMeanings
 from uqlm_like.collectors.llm_comparer import LLMComparer
 from uqlm_like.collectors.meaning import Comparer, Meanings
@@ -12,6 +13,7 @@ from uqlm_like.evidence import Clusters, Relation, Table
 from uqlm_like.local.loading import load_nli
 from uqlm_like.needs import Need
 from uqlm_like.parts.passages import Assertions, Passages
+from uqlm_like.parts.structure import structure_of
 from uqlm_like.reuse import Key
 
 
@@ -59,9 +61,19 @@ def final_meanings_of(draft: Draft) -> FinalMeanings:
     return draft.final_meanings
 
 
+def field_meanings_of(draft: Draft) -> FieldMeanings:
+    """The row's comparisons of fields. Raises `Unscorable` where the answer's JSON is broken."""
+    structure_of(draft.evidence.response)
+    if draft.field_meanings is None:
+        draft.field_meanings = FieldMeanings(_OnDemand(draft), draft.evidence.prompt)
+    return draft.field_meanings
+
+
 async def meanings_by_shape(draft: Draft) -> Meanings:
     """The comparisons that suit the shape of the row's answer."""
-    if draft.evidence.shape in (None, "open_ended", "fields"):
+    if draft.evidence.shape == "fields":
+        return field_meanings_of(draft)
+    if draft.evidence.shape in (None, "open_ended"):
         return await meanings_of(draft)
     return final_meanings_of(draft)
 

@@ -33,6 +33,7 @@ from uqlm_like.scorers.answer_tokens import probabilities_of_labels
 from uqlm_like.scorers.base import needs_of
 from uqlm_like.scorers.by_shape import with_claims
 from uqlm_like.scorers.claims import claim_scoring_for
+from uqlm_like.scorers.fields import ScoredField, sample_agreements, scored_fields
 from uqlm_like.scorers.refining import refine
 from uqlm_like.scorers.scoring import Scored, Scoring
 from uqlm_like.settings import Sampling
@@ -177,6 +178,14 @@ class Run:
         is_unknown = bool(self.endpoints) and self.endpoints[0].abilities.gives_logprobs is None
         return is_unknown and self.plan.generates and bool(self.plan.needs & LOGPROB_NEEDS)
 
+    def _fields(self, evidence: Evidence) -> tuple[ScoredField, ...]:
+        """Fields are scored from the kinds of evidence that the run's scorers read."""
+        if evidence.shape != "fields":
+            return ()
+        needs = self.scoring.needs
+        panels = [sample_agreements(evidence)] if Need.SAMPLES in needs else []
+        return scored_fields(evidence, panels, reads_tokens=Need.LOGPROBS in needs)
+
     def _row(self, index: int, evidence: Evidence) -> Row:
         scores, confidence, error = (self.stopping or self.scoring)(evidence)
         for scorer in self.scoring.hidden:
@@ -196,6 +205,7 @@ class Run:
             evidence=evidence,
             semantic_entropy_form=self.scoring.entropy_form(evidence),
             claims=claims,
+            fields=self._fields(evidence),
             label_probabilities=probabilities_of_labels(evidence, self.setup.settings.labels),
             refined=refine(evidence, claims, by_claim) if refines else None,
         )

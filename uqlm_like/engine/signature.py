@@ -17,7 +17,15 @@ from uqlm_like.needs import WHITE_BOX_NEEDS, Need
 from uqlm_like.reuse import Key, differences, satisfies
 
 # Rows are scored anew from the stored evidence, so a change to one of these spoils none of it.
-_ONLY_SCORING = ("scorers", "postprocessor", "length_normalize", "ensemble", "compare", "labels")
+_ONLY_SCORING = (
+    "scorers",
+    "postprocessor",
+    "length_normalize",
+    "ensemble",
+    "compare",
+    "labels",
+    "fields",
+)
 
 
 def signature_of(run: Run) -> Key:

@@ -16,6 +16,10 @@ def report_on(answer: ScoredAnswer, decision: Decision) -> dict[str, Any]:
     """Strict JSON, without a word of the answer or the samples."""
     row = answer.row
     claims = [_claim(answer, place) for place in range(len(row.claims))]
+    fields = [
+        {"path": field.path, "confidence": _finite(field.confidence), "counts": field.counts}
+        for field in row.fields
+    ]
     return {
         "decision": decision,
         "confidence": _finite(answer.confidence),
@@ -26,6 +30,7 @@ def report_on(answer: ScoredAnswer, decision: Decision) -> dict[str, Any]:
         "truncated": row.truncated,
         "error": row.error and _EXCEPTION_TEXT.sub(r"\1", row.error),
         **({"claims": claims, "refined": answer.is_refined} if claims else {}),
+        **({"fields": fields} if fields else {}),
     }
 
 

@@ -1,13 +1,24 @@
 """Scoring a tool call by the share of samples that make the same one."""
 
-from uqlm_like.collectors.setup import Resources
+from statistics import fmean
+
 from uqlm_like.engine.recipe import Recipe
+from uqlm_like.evidence import Evidence
 from uqlm_like.guardrail.policy import Policy
-from uqlm_like.needs import LOGPROB_NEEDS
+from uqlm_like.needs import LOGPROB_NEEDS, Need, with_prerequisites
 from uqlm_like.quantifiers.base import Quantifier
 from uqlm_like.row import Row
+from uqlm_like.scorers.base import Scorer
 from uqlm_like.scorers.consistency import exact_match
 from uqlm_like.scorers.scoring import Scoring, WeightedMean
+
+
+def _share_of_same_calls(evidence: Evidence) -> float:
+    """A sample makes the same calls if it agrees on each argument that counts."""
+    return fmean(each.support for each in evidence.require(evidence.agreements, Need.AGREEMENTS))
+
+
+_SAME_CALLS = Scorer("same_calls", _share_of_same_calls, with_prerequisites([Need.AGREEMENTS]))
 
 
 def goes_to_a_vote(policy: Policy, row: Row) -> bool:
@@ -23,6 +34,7 @@ def vote_threshold(policy: Policy) -> float:
 
 
 def voter(uq: Quantifier) -> Quantifier:
-    """Counts the samples that make the very same calls, within `uq`'s settings and limits."""
-    scoring = Scoring([exact_match], WeightedMean.of([exact_match]))
-    return Quantifier(None, Recipe(scoring, Resources(uq.settings), white_box=False), uq.client)
+    """Counts the samples that make the same calls, within `uq`'s settings and limits."""
+    whole = Scoring([exact_match], WeightedMean.of([exact_match]))
+    scoring = Scoring([exact_match], WeightedMean.of([_SAME_CALLS]), if_whole=whole)
+    return Quantifier(None, Recipe(scoring, uq.recipe.resources, white_box=False), uq.client)

@@ -339,13 +339,18 @@ class Endpoint:
             self.health.succeeded()
         return choices
 
+    def _marked(self, reply: Generation) -> Generation:
+        fills_schema = reply.is_tool_call and "ls_structured_output_format" in self.route.options
+        return reply.replace(fills_schema=True) if fills_schema else reply
+
     def _read(
         self, messages: list[BaseMessage], choices: list[BaseMessage], ask: Ask, bill: Bill
     ) -> list[Reply]:
         _charge(bill, choices, ask)
         greedy = self._call(ask).greedy
         prompt = str(messages[-1].text)
-        replies = [Reply(_generation(choice, ask, prompt), choice, greedy) for choice in choices]
+        generations = [self._marked(_generation(choice, ask, prompt)) for choice in choices]
+        replies = [Reply(*pair, greedy) for pair in zip(generations, choices, strict=True)]
         # A blocked prompt gets one empty reply whatever was asked for, so it shows nothing.
         if answered := [reply.generation for reply in replies if _is_telling(reply.generation)]:
             texts = [generation for generation in answered if not generation.is_tool_call]

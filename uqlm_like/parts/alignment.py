@@ -1,6 +1,8 @@
 """Pairing the items of two lists, so that each is compared with its counterpart."""
 
 import difflib
+import functools
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
 
@@ -8,6 +10,17 @@ from uqlm_like.parts import field_names
 from uqlm_like.parts.field_values import rough_key
 from uqlm_like.parts.json_parser import Node
 from uqlm_like.text import words
+
+_ASKS_FOR_RANKING = re.compile(
+    r"\b(?:rank|(?<!\bthe )sort(?! of)|ranked by|sorted (?:by|from)|in order of|top \d+"
+    r"|in (?:(?:a|de)scending|chronological|alphabetical) order|(?:\w+est|best) first)\b",
+    re.IGNORECASE,
+)
+
+
+@functools.lru_cache(maxsize=8)
+def asks_for_ranking(prompt: str) -> bool:
+    return _ASKS_FOR_RANKING.search(prompt) is not None
 
 
 def is_ordered(key: str, items: Sequence[Node], *, is_ranking_asked: bool) -> bool:

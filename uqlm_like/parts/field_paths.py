@@ -43,16 +43,18 @@ def parse_path(text: str) -> Path:
     )
 
 
-def checked_paths(fields: str | Iterable[str]) -> tuple[str, ...]:
+def checked_paths(fields: object) -> tuple[str, ...]:
     """The option `fields` as a sorted tuple. Raises `InputError` for what is not a path."""
-    given = [fields] if isinstance(fields, str) else list(fields)
+    if fields is None or fields == ():
+        return ()
+    given = [fields] if isinstance(fields, str) or not isinstance(fields, Iterable) else [*fields]
     if not given:
         raise InputError("`fields` is empty. Leave it out to let every field count.")
     for path in given:
         if not isinstance(path, str):
             raise InputError(f"`fields` takes paths as strings, but has {path!r}.")
         parse_path(path)
-    return tuple(sorted(set(given)))
+    return tuple(sorted(set(map(str, given))))
 
 
 def selects(wanted: Path, path: Path) -> bool:

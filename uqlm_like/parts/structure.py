@@ -36,7 +36,7 @@ def structure_of(generation: Generation) -> Structure | None:
     """
     if generation.is_blank:
         return None
-    found = _read(generation.text, generation.processed, generation.is_tool_call)
+    found = _parse_of(generation)
     if isinstance(found, str):
         raise Unscorable(found)
     if found and generation.truncated and not all(block.is_closed for block in found.blocks):
@@ -48,7 +48,7 @@ def is_structured(generation: Generation) -> bool:
     """Whether the answer is JSON, tool calls or code, whole or broken."""
     if generation.is_blank:
         return False
-    return _read(generation.text, generation.processed, generation.is_tool_call) is not None
+    return _parse_of(generation) is not None
 
 
 def readable_structure(generation: Generation) -> Structure | None:
@@ -57,6 +57,16 @@ def readable_structure(generation: Generation) -> Structure | None:
         return structure_of(generation)
     except Unscorable:
         return None
+
+
+def _parse_of(reply: Generation) -> Structure | str | None:
+    found = _read(reply.text, reply.processed, reply.is_tool_call)
+    if reply.fills_schema and isinstance(found, Structure) and isinstance(found.root.value, dict):
+        # The arguments are the answer, and have the paths that they would have as JSON.
+        match [calls.value for calls in found.root.value.values()]:
+            case [[Node() as arguments]]:
+                return Structure("json", found.text, (arguments.span,), arguments)
+    return found
 
 
 @functools.lru_cache(maxsize=128)

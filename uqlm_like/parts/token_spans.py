@@ -24,6 +24,22 @@ _RUNS = re.compile(f"{FRAGMENT}+|[^{FRAGMENT}]+")
 _MOST_TOKENS_IN_A_STOP_STRING = 8
 
 
+class SpanLogprobs:
+    """The logprobs of the tokens of `text`, looked up by spans of a `part` of that text."""
+
+    def __init__(self, text: str, tokens: Tokens, part: str) -> None:
+        self.all = tokens.logprobs
+        offset = text.rfind(part)
+        self._places: dict[int, list[int]] = {}
+        for place, span in enumerate(token_spans(tokens.texts, text) or ()):
+            for position in range(*span) if span and offset >= 0 else ():
+                self._places.setdefault(position - offset, []).append(place)
+
+    def within(self, *spans: Span) -> list[float]:
+        places = {p for span in spans for at in range(*span) for p in self._places.get(at, ())}
+        return [self.all[place] for place in sorted(places)]
+
+
 def tokens_in_span(generation: Generation, start: int, end: int) -> Tokens | None:
     """The tokens that overlap `generation.text[start:end]`, with every part of a split character.
 

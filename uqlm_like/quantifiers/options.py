@@ -13,6 +13,7 @@ from uqlm_like.errors import InputError, unknown_name
 from uqlm_like.llm.answers import Postprocessor
 from uqlm_like.llm.client import Client
 from uqlm_like.llm.wrappers import check_is_chat_model
+from uqlm_like.parts.field_paths import checked_paths
 from uqlm_like.settings import (
     DEFAULT_BERT_SCORE_MODEL,
     DEFAULT_EMBEDDING_MODEL,
@@ -41,6 +42,11 @@ class CommonOptions(TypedDict, total=False):
     """
     labels: Iterable[str] | None
     """The answers that are allowed. Each reply is mapped to one of them."""
+    fields: Iterable[str] | None
+    """The paths that count in JSON or a tool call, such as "total" or "items[*].price".
+
+    By default all count, except the model's reasoning.
+    """
     length_normalize: bool
     """Whether `sequence_probability` is a geometric mean, as by default, or a product."""
     top_k_logprobs: int
@@ -80,6 +86,7 @@ _DEFAULTS: QuantifierOptions = {
     "postprocessor": None,
     "compare": None,
     "labels": None,
+    "fields": None,
     "length_normalize": True,
     "top_k_logprobs": 15,
     "nli_model_name": DEFAULT_NLI_MODEL,
@@ -128,7 +135,10 @@ def read_options(options: Mapping[str, Any]) -> tuple[Resources, Client]:
         given[name] = given[name] and str(given[name])  # a Path or a torch.device
     given["p_true_examples"] = tuple(given["p_true_examples"])
     given["labels"] = _checked_labels(given["labels"], given["compare"])
-    is_named = given["compare"] is not None or bool(given["labels"])
+    given["fields"] = checked_paths(given["fields"])
+    if given["fields"] and given["compare"] == "whole":
+        raise InputError('`fields` cannot be used with compare="whole", which reads no fields.')
+    is_named = given["compare"] is not None or bool(given["labels"] or given["fields"])
     given["compare"] = "auto" if given["compare"] is None else given["compare"]
     settings = Settings.checked(**{name: given[name] for name in Settings.model_fields})
     limits = Limits.checked(**{name: given[name] for name in Limits.model_fields})

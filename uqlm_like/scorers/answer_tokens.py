@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from uqlm_like.evidence import Evidence, Generation, Span, Tokens
+from uqlm_like.evidence import Evidence, Span
 from uqlm_like.parts.asking import Question, read_question
 from uqlm_like.parts.candidates import new_words
 from uqlm_like.parts.labels import label_probabilities
 from uqlm_like.parts.statements import statements_in
-from uqlm_like.parts.token_spans import token_spans, tokens_in_span
+from uqlm_like.parts.token_spans import SpanLogprobs, tokens_in_span
+from uqlm_like.scorers.field_tokens import weakest_field_probability
 
 
 def _sureness(logprobs: Sequence[float]) -> float:
@@ -17,28 +18,12 @@ def _sureness(logprobs: Sequence[float]) -> float:
     return fmean(map(math.exp, (fmean(logprobs), min(logprobs), math.fsum(logprobs))))
 
 
-class _Logprobs:
-    """The logprobs of an answer's tokens, looked up by spans of the text that is compared."""
-
-    def __init__(self, answer: Generation, tokens: Tokens) -> None:
-        self.all = tokens.logprobs
-        self._offset = answer.text.rfind(answer.compared_text)
-        self._places: dict[int, list[int]] = {}
-        for place, span in enumerate(token_spans(tokens.texts, answer.text) or ()):
-            for position in range(*span) if span and self._offset >= 0 else ():
-                self._places.setdefault(position - self._offset, []).append(place)
-
-    def within(self, *spans: Span) -> list[float]:
-        places = {p for span in spans for at in range(*span) for p in self._places.get(at, ())}
-        return [self.all[place] for place in sorted(places)]
-
-
 def _new_spans(text: str, span: Span, question: Question) -> list[Span]:
     words = new_words(text[slice(*span)], question)
     return [(span[0] + word.start, span[0] + word.end) for word in words]
 
 
-def _of_working(text: str, end: int, logprobs: _Logprobs, question: Question) -> float:
+def _of_working(text: str, end: int, logprobs: SpanLogprobs, question: Question) -> float:
     """A result follows from its working, so the doubt shows where each figure first appears."""
     seen, spans = {value.amount for value in question.values}, []
     for value in question.values_in(text[:end]):
@@ -51,8 +36,11 @@ def _of_working(text: str, end: int, logprobs: _Logprobs, question: Question) ->
 
 def answer_probability(evidence: Evidence) -> float:
     """How sure the model was of its final answer or label, or else of the words that it added."""
+    if evidence.shape == "fields" and (weakest := weakest_field_probability(evidence)) is not None:
+        return weakest
     answer, question = evidence.response, read_question(evidence.prompt)
-    text, parts, logprobs = answer.compared_text, answer.parts, _Logprobs(answer, evidence.tokens)
+    text, parts = answer.compared_text, answer.parts
+    logprobs = SpanLogprobs(answer.text, evidence.tokens, text)
     if parts is None or parts.shape == "fields":
         return _sureness(logprobs.all)
     if parts.answer is None:

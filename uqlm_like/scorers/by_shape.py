@@ -10,8 +10,10 @@ from statistics import fmean
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Agreement, Evidence, Generation
 from uqlm_like.needs import Need, with_prerequisites
+from uqlm_like.parts.structure import structure_of
 from uqlm_like.scorers import answer_tokens
 from uqlm_like.scorers.base import Scorer
+from uqlm_like.scorers.fields import weakest_field_support
 from uqlm_like.scorers.support import claim_support
 
 # The share of its confidence that an answer loses if all references contradict one detail.
@@ -31,6 +33,8 @@ def settled_by_shape(evidence: Evidence) -> float | None:
             return 0.0
         case "label" if evidence.answer.final_answer is None:
             return 0.0
+        case "fields":
+            structure_of(evidence.answer)  # raises where the JSON or code is broken
         case "no_answer":
             raise Unscorable("the reply was cut off by the token limit before its final answer")
     return None
@@ -73,6 +77,8 @@ def confidence_from(
         return settled
     if evidence.shape == "open_ended":
         return fmean(claim_support(by_claim(evidence, references, agreements)) or [1.0])
+    if evidence.shape == "fields":
+        return weakest_field_support(agreements)
     return _mean_support(agreements)
 
 
@@ -86,6 +92,8 @@ def range_by_samples(evidence: Evidence, now: float, total: int) -> tuple[float,
     count = len(evidence.samples)
     if evidence.shape in ("declined", "small_talk") and count:
         return now, now
+    if evidence.shape == "fields":
+        return now * count / total, (now * count + total - count) / total
     if evidence.shape not in ("final_answer", "label") or not evidence.agreements:
         return 0.0, 1.0
     known, left = evidence.agreements, total - count
