@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -76,6 +77,27 @@ def time_interfaces(library, url, rows, logprobs, asked):
                 result.to_df()
                 seconds[f"to_df, {size}"] = time.perf_counter() - middle
     return {name: value for name, value in seconds.items() if "warm-up" not in name}
+
+
+def time_defaults(library, model, sets, warm_up):
+    """CPU seconds of `BlackBoxUQ().score` on each set, after `warm_up` has loaded the models."""
+    import torch
+
+    torch.set_num_threads(1)
+    uq = importlib.import_module(library).BlackBoxUQ(nli_model_name=model, device="cpu")
+
+    def seconds(prompts, **answers):
+        start, system = time.process_time(), os.times().system
+        if library == "uqlm":
+            uq.score(**answers, show_progress_bars=False)
+        else:
+            result = uq.score_sync(prompts, **answers, show_progress_bars=False)
+            assert not any(row.error for row in result), "an unscored row would cost less"
+        return {"seconds": time.process_time() - start, "system": os.times().system - system}
+
+    for rows in warm_up:
+        seconds(**rows)
+    return {name: seconds(**rows) for name, rows in sets.items()}
 
 
 def time_entropy(library, model, rows):

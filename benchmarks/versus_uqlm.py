@@ -10,6 +10,7 @@ import argparse
 import asyncio
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -19,7 +20,8 @@ from pathlib import Path
 import planted
 import torch
 import transformers
-from recordings import NLI, read_jsonl
+from chat_answers import read_half
+from recordings import NLI, print_table, read_jsonl
 from sklearn.metrics import roc_auc_score
 
 from tests.support.fakes import logprobs_for
@@ -27,6 +29,8 @@ from tests.support.server import Server, completion
 
 SERVER_SECONDS = 0.3
 ASKED = 200
+DEFAULT_SETS = ("smollm2_triviaqa", "chat_nq", "worked_gsm8k")
+DTYPES = ["float32", *["bfloat16"] * torch.cpu._is_avx512_bf16_supported()]
 
 
 def contest(python, library, task, dtype=None, **arguments):
@@ -71,13 +75,53 @@ def race(pythons, task, title, rows):
     with tempfile.TemporaryDirectory() as folder:
         save_in_uqlms_label_order(folder)
         found = {"uqlm": contest(pythons["uqlm"], "uqlm", task, model=folder, rows=rows)}
-        for dtype in ["float32", *["bfloat16"] * torch.cpu._is_avx512_bf16_supported()]:
+        for dtype in DTYPES:
             found[dtype] = contest(
                 sys.executable, "uqlm_like", task, dtype, model=folder, rows=rows
             )
             theirs, ours = found["uqlm"]["seconds"], found[dtype]["seconds"]
             print(f"{title}, {dtype}: uqlm {theirs} s, ours {ours} s, {theirs / ours:.1f}x")
     return found
+
+
+def default_rows(data, count):
+    """For each set, `count` rows drawn from its held-out half, and one more to warm up with."""
+    sets, warm_up = {}, []
+    for name in DEFAULT_SETS:
+        evidence, _ = read_half(data, name, tuning=False)
+        first, *others = random.Random(0).sample(evidence, len(evidence))[: count + 1]
+        warm_up.append(as_given([first]))
+        sets[name] = as_given(others)
+    return {"sets": sets, "warm_up": warm_up}
+
+
+def as_given(evidence):
+    return {
+        "prompts": [row.prompt for row in evidence],
+        "responses": [row.response.text for row in evidence],
+        "sampled_responses": [[sample.text for sample in row.samples] for row in evidence],
+    }
+
+
+def defaults(pythons, arguments):
+    """Default against default, in CPU time on one thread."""
+    rows, count = default_rows(arguments.data, arguments.prompts), arguments.prompts
+    with tempfile.TemporaryDirectory() as folder:
+        save_in_uqlms_label_order(folder)
+        theirs = contest(pythons["uqlm"], "uqlm", "time_defaults", model=folder, **rows)
+        ours = [
+            contest(sys.executable, "uqlm_like", "time_defaults", dtype, model=folder, **rows)
+            for dtype in DTYPES
+        ]
+
+    def line(name):
+        seconds, system = theirs[name]["seconds"], theirs[name]["system"]
+        own = [figures[name]["seconds"] for figures in ours]
+        cells = [f"{each / count:.3f} s ({seconds / each:.1f}x)" for each in own]
+        return [name, f"{seconds / count:.2f} s", f"{system / seconds:.0%}", *cells]
+
+    headings = [f"CPU time a row, of {count}", "uqlm", "of that in the system", *DTYPES]
+    print_table(headings, map(line, DEFAULT_SETS))
 
 
 def entropy(pythons, arguments):
@@ -160,7 +204,7 @@ def imports(pythons, _arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    listed = (imports, requests, interfaces, entropy, paragraphs, sentences)
+    listed = (defaults, imports, requests, interfaces, entropy, paragraphs, sentences)
     parts = {part.__name__: part for part in listed}
     parser.add_argument("data", type=Path)
     parser.add_argument("--uqlm-python", required=True)
