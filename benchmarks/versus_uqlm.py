@@ -98,7 +98,7 @@ def default_rows(data, count):
 def as_given(evidence):
     return {
         "prompts": [row.prompt for row in evidence],
-        "responses": [row.response.text for row in evidence],
+        "responses": [row.answer.text for row in evidence],
         "sampled_responses": [[sample.text for sample in row.samples] for row in evidence],
     }
 
