@@ -1,6 +1,7 @@
 """Rows as Arrow columns, for Parquet and for Ray."""
 
 import datetime
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,22 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from uqlm_like.batch.cells import EXACT_AS_FLOAT, as_text
+from uqlm_like.batch.cells import EXACT_AS_FLOAT, as_json, as_text
 
 _TEXTS = pa.list_(pa.string())
+# A column has one type, so a field's value and its alternatives are written as JSON texts.
+_FIELDS = pa.list_(
+    pa.struct(
+        {
+            "path": pa.string(),
+            "value": pa.string(),
+            "confidence": pa.float64(),
+            "alternatives": _TEXTS,
+            "counts": pa.bool_(),
+            "is_missing": pa.bool_(),
+        }
+    )
+)
 _RESULT_TYPES = {
     **dict.fromkeys(("prompt", "response", "error", "majority_response"), pa.string()),
     "final_answer": pa.string(),
@@ -19,6 +33,8 @@ _RESULT_TYPES = {
     **dict.fromkeys(("confidence", "refined_confidence"), pa.float64()),
     "refined_response": pa.string(),
     "sampled_responses": _TEXTS,
+    "weakest_field": pa.string(),
+    "fields": _FIELDS,
 }
 # By the kinds of value in a column. Any other mix is written as text.
 _TYPE_FOR = {
@@ -54,7 +70,17 @@ def column_of(values: Iterable[Any], kind: Any) -> Any:
         values = [None if value is None else as_text(value) for value in values]
     elif kind == _TEXTS:
         values = [texts and [text and as_text(text) for text in texts] for texts in values]
+    elif kind is _FIELDS:
+        values = [fields and list(map(_with_json_values, fields)) for fields in values]
     return pa.array(list(values), kind)
+
+
+def _with_json_values(field: dict[str, Any]) -> dict[str, Any]:
+    value, *others = (
+        json.dumps(as_json(each), ensure_ascii=False)
+        for each in (field["value"], *field["alternatives"])
+    )
+    return field | {"value": value, "alternatives": others}
 
 
 def write_parquet(
@@ -69,10 +95,11 @@ def write_parquet(
             if name in kinds and value is not None:
                 kinds[name].add(_kind(value))
     found = {name: _TYPE_FOR.get(frozenset(kinds[name]), pa.string()) for name in kinds}
-    schema = pa.schema([(as_text(name), {**found, **known}[name]) for name in columns])
+    types = [{**found, **known}[name] for name in columns]
+    schema = pa.schema(zip(map(as_text, columns), types, strict=True))
     with pq.ParquetWriter(path, schema) as writer:
         for group in _groups(rows()):
-            arrays = list(map(column_of, zip(*group, strict=True), schema.types))
+            arrays = list(map(column_of, zip(*group, strict=True), types))
             writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from uqlm_like.batch.destination import Destination
 from uqlm_like.batch.estimate import Estimate
+from uqlm_like.batch.field_columns import FIELD_COLUMNS, field_cells
 from uqlm_like.batch.inputs import Input
 from uqlm_like.batch.layout import Merge
 from uqlm_like.batch.spool import Spool
@@ -63,7 +64,9 @@ class ScoringJob:
             spool = Spool(scratch, len(self.source))
             summary = run_sync(self._collect(checkpoint, run, spool))
             with to.writing(checkpoint) as unfinished:
-                writer_for(to.path)(unfinished, self._output(spool))
+                writer_for(to.path)(
+                    unfinished, self._output(spool, has_fields=summary.fields.rows > 0)
+                )
         return summary
 
     async def _collect(self, checkpoint: Checkpoint, run: Run, spool: Spool) -> Summary:
@@ -71,7 +74,7 @@ class ScoringJob:
         with progress_bar(len(self.source), None) as bar:
             async with contextlib.aclosing(resumed_rows(checkpoint, run, self.source)) as rows:
                 async for row in rows:
-                    spool.put(row.index, row.to_dict())
+                    spool.put(row.index, field_cells(row) | row.to_dict())
                     summary.add(row)
                     bar.update()
         return summary
@@ -84,9 +87,9 @@ class ScoringJob:
             return None
         return threshold.threshold if isinstance(threshold, Certificate) else threshold
 
-    @property
-    def _merge(self) -> Merge:
-        return Merge.of(self.source.table.columns, self.uq.columns, self.source.layout)
+    def _merge(self, *, has_fields: bool) -> Merge:
+        results = dict.fromkeys([*self.uq.columns, *FIELD_COLUMNS * has_fields])
+        return Merge.of(self.source.table.columns, list(results), self.source.layout)
 
     def _start(self, to: Destination | None) -> Run:
         """The run, once all is checked that needs no checkpoint."""
@@ -94,7 +97,7 @@ class ScoringJob:
             paths = (self.source.table.path, to.path, to.checkpoint_path)
             if len({path.resolve() for path in paths}) < len(paths):
                 raise InputError("The input, the output and the checkpoint must be three files.")
-            writer_for(to.path, len(self.source), len(self._merge.columns))
+            writer_for(to.path, len(self.source), len(self._merge(has_fields=True).columns))
             if not to.checkpoint_path.exists():
                 to.check(None)
         if self.adaptive and self.source.layout.response:
@@ -134,8 +137,8 @@ class ScoringJob:
         else:  # the input's digest is unchanged, so its rows need no check
             checkpoint.belong_to(job)
 
-    def _output(self, spool: Spool) -> Output:
-        merge = self._merge
+    def _output(self, spool: Spool, *, has_fields: bool) -> Output:
+        merge = self._merge(has_fields=has_fields)
 
         def rows() -> Iterator[list[Any]]:
             return (merge(*pair) for pair in zip(self.source.rows(), spool, strict=True))

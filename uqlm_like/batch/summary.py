@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 
+from uqlm_like.batch.field_columns import FieldCounts
 from uqlm_like.evidence import Usage
 from uqlm_like.row import Row
 
@@ -20,6 +21,7 @@ class Summary:
         self.rows = self.failed = 0
         self.usage = Usage()
         self.has_failed_requests = False
+        self.fields = FieldCounts()
         self._earlier_requests, self._threshold = earlier_requests, threshold
         self._confidences = array("d")
         self._reasons = Counter[str]()
@@ -29,6 +31,7 @@ class Summary:
     def add(self, row: Row) -> None:
         self.rows += 1
         self.usage += row.evidence.usage
+        self.fields.add(row)
         self.has_failed_requests |= bool(row.evidence.model and row.evidence.failures)
         if not math.isnan(row.confidence):
             self._confidences.append(row.confidence)
@@ -52,6 +55,7 @@ class Summary:
             f"Requests:   {requests:,}" + f" ({new:,} in this run)" * (new != requests),
             f"Tokens:     {self.usage.input_tokens:,} in, {self.usage.output_tokens:,} out",
             *self._spread(),
+            *self.fields.lines(),
         ]
         if self.failed:
             lines.append("Errors:")

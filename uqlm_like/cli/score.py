@@ -39,6 +39,13 @@ def score(
     ensemble: Annotated[
         Path | None, typer.Option(help="A saved EnsembleUQ, in place of --scorers.")
     ] = None,
+    field: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATH",
+            help="A field of JSON or a tool call that counts, such as total. May be repeated.",
+        ),
+    ] = None,
     samples: options.Samples = None,
     adaptive: options.Adaptive = None,
     system_prompt: options.SystemPrompt = None,
@@ -92,6 +99,7 @@ def score(
         raise InputError("--base-url, --model-option, --max-tokens and --seed need --model.")
     settings = {
         "system_prompt": system_prompt,
+        "fields": field or None,
         "nli_model_name": nli_model,
         "device": device,
         "max_concurrency": max_concurrency,

@@ -16,7 +16,7 @@ from uqlm_like.collectors.draft import Draft
 from uqlm_like.collectors.quoting import quoted
 from uqlm_like.collectors.setup import ChatModel, Setup
 from uqlm_like.errors import InputError
-from uqlm_like.evidence import Claim, Evidence, Generation
+from uqlm_like.evidence import Claim, Evidence, Generation, Span
 from uqlm_like.llm.client import Endpoint
 from uqlm_like.llm.request import Ask
 from uqlm_like.needs import Need
@@ -24,6 +24,7 @@ from uqlm_like.parts.claims import asserting
 from uqlm_like.parts.passages import WordIndex, stems
 from uqlm_like.parts.question import question_in
 from uqlm_like.parts.sentences import is_code, sentences
+from uqlm_like.parts.structure import answer_spans, overlaps
 from uqlm_like.reuse import Key
 from uqlm_like.text import comes_in_order, words
 
@@ -88,11 +89,18 @@ class Claims(Collector):
 
 
 def sentence_claims(answer: Generation) -> tuple[Claim, ...]:
-    """The sentences that are more than punctuation. A tool call or JSON value is one claim."""
+    """The sentences that are more than punctuation. A tool call, JSON or code is one claim."""
     text = answer.compared_text
-    found = [] if answer.structured else sentences(text)
+    found = [] if answer.structured else _sentences_around(text, answer_spans(answer))
     worded = tuple(s for s in found if s.context or s.text.strip(string.punctuation))
     return worded or (Claim(text=text, start=0, end=len(text)),)
+
+
+def _sentences_around(text: str, wholes: Sequence[Span]) -> list[Claim]:
+    """The sentences of a text in which each of these spans is one."""
+    prose = [found for found in sentences(text) if not overlaps(found.start, found.end, wholes)]
+    blocks = [Claim(text=text[start:end], start=start, end=end) for start, end in wholes]
+    return sorted([*prose, *blocks], key=lambda claim: claim.start) if blocks else prose
 
 
 def stretches(answer: Generation) -> list[list[Claim]]:

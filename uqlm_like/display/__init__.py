@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from uqlm_like.evidence import Generation
 from uqlm_like.scorers.claims import ScoredClaim
+from uqlm_like.scorers.fields import ScoredField
 
 _ROWS_SHOWN = 20
 _TOKENS_SHOWN = 2000
@@ -39,6 +41,15 @@ class _Shaded(NamedTuple):
 
 def _shortened(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length]}… ({len(text) - length:,} more)"
+
+
+def _as_json(value: object) -> str:
+    return _shortened(json.dumps(value, ensure_ascii=False), 300)
+
+
+def _doubtful_first(fields: Sequence[ScoredField]) -> list[ScoredField]:
+    """Those that count come first. Unjudged ones have NaN, which does not sort."""
+    return sorted(fields, key=lambda f: (not f.counts, f.confidence if f.confidence >= 0 else 2))
 
 
 def _number(value: float) -> str:
@@ -91,6 +102,8 @@ def _template() -> Template:
     environment.filters |= {
         "shortened": _shortened,
         "number": _number,
+        "as_json": _as_json,
+        "doubtful_first": _doubtful_first,
         "tokens": _tokens,
         "sentences": _sentences,
     }

@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -57,6 +58,21 @@ def readable_structure(generation: Generation) -> Structure | None:
         return structure_of(generation)
     except Unscorable:
         return None
+
+
+def answer_spans(generation: Generation) -> tuple[Span, ...]:
+    """Where in `compared_text` the JSON or code is, if that is the reply's answer."""
+    has_fields = generation.parts is not None and generation.parts.shape == "fields"
+    structure = readable_structure(generation) if has_fields else None
+    if structure is None:
+        return ()
+    if generation.structured:
+        return ((0, max(len(generation.text), len(generation.compared_text))),)
+    return structure.spans
+
+
+def overlaps(start: int, end: int, spans: Iterable[Span]) -> bool:
+    return any(start < other_end and other_start < end for other_start, other_end in spans)
 
 
 def _parse_of(reply: Generation) -> Structure | str | None:

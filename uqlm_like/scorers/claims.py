@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Claim, Evidence, Record, Relation
 from uqlm_like.needs import Need, with_prerequisites
-from uqlm_like.parts.structure import readable_structure
+from uqlm_like.parts.structure import answer_spans, overlaps, readable_structure
 from uqlm_like.scorers.base import Scorer
 from uqlm_like.scorers.grounding import Finding, claim_groundedness, finding_of
 from uqlm_like.scorers.judges import AGGREGATIONS
@@ -128,7 +128,23 @@ class ClaimScoring(Record):
 
     def _whole(self, _value: float, evidence: Evidence) -> float:
         # From the claims' confidences and not the column: a minimum of means is no mean of minima.
-        return aggregate(self.aggregation, self._confidences(evidence))
+        return self.of_answer(evidence, self._confidences(evidence))
+
+    def of_answer(self, evidence: Evidence, confidences: Sequence[float | None]) -> float:
+        """The answer's confidence from its claims'. None stands for a claim that was removed.
+
+        Where the answer is JSON or code, what the samples say of the prose around it is left out.
+        """
+        measure, spans = MEASURES[self.trusted[0]], answer_spans(evidence.response)
+        is_all = not spans or measure.need != Need.SUPPORT
+        counted = [
+            confidence
+            for claim, confidence in zip(measure.claims(evidence), confidences, strict=True)
+            if confidence is not None and (is_all or overlaps(claim.start, claim.end, spans))
+        ]
+        if not counted:
+            counted = [confidence for confidence in confidences if confidence is not None]
+        return aggregate(self.aggregation, counted)
 
     def _confidences(self, evidence: Evidence) -> list[float]:
         by_measure = [MEASURES[name].confidences(evidence) for name in self.trusted]

@@ -30,7 +30,7 @@ class ScoredField(Record):
     """Whether only references have it."""
 
 
-def supporters_of_weakest_field(agreements: Sequence[Agreement]) -> list[bool]:
+def weakest_field_votes(agreements: Sequence[Agreement]) -> list[bool]:
     """For each reference, whether it agrees on the field that counts and is disputed most."""
     disputed = [{own.path for own in each.fields or () if own.counts} for each in agreements]
     disputes = Counter(path for paths in disputed for path in paths)
@@ -43,7 +43,7 @@ def supporters_of_weakest_field(agreements: Sequence[Agreement]) -> list[bool]:
 
 def weakest_field_support(agreements: Sequence[Agreement]) -> float:
     """References that each slip in another field cost an answer no more than one of them does."""
-    return fmean(supporters_of_weakest_field(agreements))
+    return fmean(weakest_field_votes(agreements))
 
 
 def scored_fields(

@@ -8,10 +8,9 @@ from collections.abc import Mapping, Sequence
 
 from uqlm_like.evidence import Claim, Evidence, Record, Span
 from uqlm_like.parts.sentences import sentences
-from uqlm_like.parts.structure import readable_structure
+from uqlm_like.parts.structure import answer_spans, overlaps
 from uqlm_like.parts.subjects import with_subjects
 from uqlm_like.scorers.claims import MEASURES, ClaimScoring, ScoredClaim
-from uqlm_like.scorers.judges import AGGREGATIONS
 
 # Unicode sets these two aside for a program's own use.
 _CUT, _KEPT = "\ufdd0", "\ufdd1"
@@ -41,25 +40,34 @@ def refine(evidence: Evidence, scored: Sequence[ScoredClaim], scoring: ClaimScor
     answer = evidence.answer
     if answer is None or not scored or math.isnan(scored[0].confidence):
         return Refined(text=None, confidence=math.nan)
-    kept = [claim.confidence for claim in scored if not claim.removed]
-    structure = readable_structure(answer) if answer.parts else None
-    # Data with a part cut out would no longer fit its schema.
-    if not kept or (structure and structure.kind != "code" and len(kept) < len(scored)):
+    claims, wholes = MEASURES[scoring.trusted[0]].claims(evidence), answer_spans(answer)
+    removed = [claim for claim, outcome in zip(claims, scored, strict=True) if outcome.removed]
+    # JSON or code is of no use with a hole in it, and neither is the talk around it alone.
+    if len(removed) == len(claims) or any(overlaps(c.start, c.end, wholes) for c in removed):
         return Refined(text="", confidence=math.nan)
-    confidence = AGGREGATIONS[scoring.aggregation](kept)
-    if len(kept) == len(scored):
+    confidence = scoring.of_answer(evidence, [None if c.removed else c.confidence for c in scored])
+    if not removed:
         spans = [None if c.start is None or c.end is None else (c.start, c.end) for c in scored]
         return Refined(text=answer.text, confidence=confidence, spans=tuple(spans))
-    claims = MEASURES[scoring.trusted[0]].claims(evidence)
     changes = _changes(answer.compared_text, claims, scored)
     if answer.parts:
         changes |= _with_lost_subjects(answer.compared_text, changes)
+    changes = {span: left for span, left in changes.items() if not overlaps(*span, wholes)}
+    changes |= {(start, end): answer.compared_text[start:end] for start, end in wholes}
     text, moved = _edited(answer.compared_text, changes)
     spans = [
-        None if outcome.removed else moved[claim.start, claim.end]
+        None if outcome.removed else _moved(claim, moved)
         for claim, outcome in zip(claims, scored, strict=True)
     ]
     return Refined(text=text, confidence=confidence, spans=tuple(spans))
+
+
+def _moved(claim: Claim, moved: Mapping[Span, Span]) -> Span | None:
+    """The claim's new span. A field moves with the JSON that holds it."""
+    if span := moved.get((claim.start, claim.end)):
+        return span
+    shifts = (new[0] - old[0] for old, new in moved.items() if old[0] <= claim.start < old[1])
+    return next(((claim.start + shift, claim.end + shift) for shift in shifts), None)
 
 
 def _changes(text: str, claims: Sequence[Claim], scored: Sequence[ScoredClaim]) -> dict[Span, str]:
@@ -100,7 +108,8 @@ def _edited(text: str, changes: Mapping[Span, str]) -> tuple[str, dict[Span, Spa
         position = end
     edited = _EMPTIED_LINE.sub("", "".join([*pieces, text[position:]]))
     edited = re.sub(rf"(?m) ?{_CUT}(?=\r?$)|{_CUT} ?", "", edited)
-    pieces = re.sub(r"\n{3,}", "\n\n", edited).strip().split(_KEPT)
+    pieces = edited.strip().split(_KEPT)
+    pieces[::2] = [re.sub(r"\n{3,}", "\n\n", gap) for gap in pieces[::2]]
     ends = list(itertools.accumulate(map(len, pieces)))
     kept = sorted(span for span, left in changes.items() if left)
     spans = zip(ends[::2], ends[1::2], strict=False)
