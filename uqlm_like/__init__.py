@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from uqlm_like.evidence import Tokens as Tokens
     from uqlm_like.guardrail import Guardrail as Guardrail
     from uqlm_like.guardrail import LowConfidenceError as LowConfidenceError
+    from uqlm_like.guardrail import OverloadedError as OverloadedError
     from uqlm_like.learn.calibration import calibrate as calibrate
     from uqlm_like.learn.graders import grade as grade
     from uqlm_like.learn.thresholds import Certificate as Certificate
@@ -71,6 +72,7 @@ _HOME_OF = {
     "LocalChatModel": "local.chat",
     "LongTextUQ": "quantifiers.long_text",
     "LowConfidenceError": "guardrail",
+    "OverloadedError": "guardrail",
     "Meaning": "row",
     "ModelUnavailableError": "errors",
     "Need": "needs",

@@ -5,7 +5,15 @@ import concurrent.futures
 import functools
 import os
 import threading
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Coroutine, Iterable
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+)
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 T = TypeVar("T")
@@ -132,6 +140,22 @@ def run_sync(step: Coroutine[Any, Any, T]) -> T:
         if pending.cancel() and concurrent.futures.wait([ending], _WIND_DOWN_SECONDS).done:
             vars(interrupt).update(vars(ending.result()))
         raise
+
+
+def iterate_sync(items: AsyncGenerator[T]) -> Iterator[T]:
+    """The items of an async generator, for synchronous code."""
+
+    async def step() -> list[T]:
+        async for item in items:
+            return [item]
+        return []
+
+    try:
+        while found := run_sync(step()):
+            yield found[0]
+    finally:
+        if items.ag_frame is not None and not items.ag_running:  # type: ignore[attr-defined]
+            run_sync(items.aclose())
 
 
 def sync_form(

@@ -206,11 +206,12 @@ def test_an_empty_answer_is_not_trusted_at_any_threshold():
     assert report["error"] == "the answer is empty"
 
 
-def test_an_error_that_quotes_the_answer_is_logged_and_not_reported(caplog):
+def test_an_error_that_quotes_the_answer_is_logged_only_for_debugging(caplog):
+    caplog.set_level("DEBUG", "uqlm_like.guardrail")
     message = Guardrail(voting(postprocessor=float), 0.0).invoke("Mu?")
     assert message.content == ABSTENTION
     assert message.response_metadata["uq"]["error"] == "the postprocessor failed: ValueError"
-    assert "secret guess" in caplog.text
+    assert [r.levelname for r in caplog.records if "secret guess" in r.getMessage()] == ["DEBUG"]
 
 
 def test_an_answer_is_not_trusted_on_the_few_samples_that_arrived():

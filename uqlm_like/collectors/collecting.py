@@ -12,7 +12,7 @@ from uqlm_like.collectors.setup import Plan, Resources
 from uqlm_like.concurrency import together
 from uqlm_like.errors import Unscorable, UQError, describe
 from uqlm_like.evidence import Evidence, Generation
-from uqlm_like.llm.answers import ready_to_compare
+from uqlm_like.llm.answers import ready_to_compare, without_calls_to
 from uqlm_like.needs import prerequisites
 
 MOST_ANSWER_CHARACTERS = 200_000
@@ -48,6 +48,7 @@ def comparable(evidence: Evidence, resources: Resources, *, anew: bool = False) 
     def prepared(reply: Generation) -> Generation:
         if len(reply.text) > MOST_ANSWER_CHARACTERS:
             raise Unscorable(f"an answer is longer than {MOST_ANSWER_CHARACTERS:,} characters")
+        reply = without_calls_to(resources.unchecked_tools, reply)
         if reply.processed is not None and resources.postprocessor is None and not anew:
             return reply
         return ready_to_compare(reply, resources.postprocessor)

@@ -36,6 +36,8 @@ class Resources:
     postprocessor: Postprocessor | None = None
     nli: ChatModel | Comparer | None = None
     claim_decomposition_llm: ChatModel | None = None
+    unchecked_tools: frozenset[str] = frozenset()
+    """The tools whose calls are left out of the replies that are compared."""
     is_comparison_named: bool = False
     """Whether the caller chose `compare` or `labels`. If not, stored work keeps its own."""
 

@@ -110,14 +110,18 @@ class Run:
         """Fetch what `evidence` lacks, and score it."""
         on_paid = self.on_paid and functools.partial(self.on_paid, index)
         draft = Draft(self.reusable(evidence), self.setup, on_paid)
+        return Outcome(await self.finish(index, draft), draft.message)
+
+    async def finish(self, index: int, draft: Draft) -> Row:
+        """The same for a caller who holds the draft, and so has what came before a timeout."""
+        evidence = draft.evidence
         with on_behalf_of(self.setup):
             if self.stopping:
                 await self._sample_in_rounds(draft, self.stopping)
             else:
                 await complete(draft, self.plan)
         await observe_variation(draft, evidence)
-        row = self._row(index, without_unvaried(draft.evidence, self.setup))
-        return Outcome(row, draft.message)
+        return self._row(index, without_unvaried(draft.evidence, self.setup))
 
     async def _sample_in_rounds(self, draft: Draft, stopping: Stopping) -> None:
         had, late = len(draft.evidence.samples), asked_last(self.plan.needs)

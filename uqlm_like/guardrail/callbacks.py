@@ -18,6 +18,8 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers._streaming import _StreamingCallbackHandler, _V2StreamingCallbackHandler
 
+from uqlm_like.llm.handlers import ErrorRedactor
+
 Manager = TypeVar("Manager", bound=BaseRunManager)
 
 _PROVIDER_USAGE = ("token_usage", "usage")
@@ -26,6 +28,11 @@ _PROVIDER_USAGE = ("token_usage", "usage")
 def _is_a_stream(handler: BaseCallbackHandler) -> bool:
     """True of the handlers behind astream_events, astream_log and LangGraph's streams."""
     return isinstance(handler, _StreamingCallbackHandler | _V2StreamingCallbackHandler)
+
+
+def is_streamed(run: BaseRunManager | None) -> bool:
+    """Whether a stream of events or of a graph's messages is listening to this run."""
+    return run is not None and any(map(_is_a_stream, run.handlers))
 
 
 @contextlib.contextmanager
@@ -38,15 +45,14 @@ def ambient(config: RunnableConfig) -> Iterator[None]:
         var_child_runnable_config.reset(token)
 
 
-class InnerCalls(BaseCallbackHandler):
+class InnerCalls(ErrorRedactor):
     """The requests behind one guarded call: their config, their usage, and how the answer's failed.
 
     Run them under `ambient(config)`, or a wrapped model would merge the streams back in.
     """
 
-    run_inline = True
-
     def __init__(self, run: BaseRunManager | None) -> None:
+        super().__init__()
         self.usage: UsageMetadata | None = None
         self.answer_error: Exception | None = None
         self._lock = threading.Lock()
@@ -62,9 +68,6 @@ class InnerCalls(BaseCallbackHandler):
         self.config.pop("run_id", None)
         self.config.pop("run_name", None)
 
-    def on_chat_model_start(self, *args: Any, **kwargs: Any) -> None:
-        """Without this, LangChain would turn each prompt into text for `on_llm_start`."""
-
     def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
         for choices in response.generations:
             chats = [choice for choice in choices if isinstance(choice, ChatGeneration)]
@@ -73,6 +76,7 @@ class InnerCalls(BaseCallbackHandler):
                     self.usage = add_usage(self.usage, used)
 
     def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
+        super().on_llm_error(error, **kwargs)  # a fallback's requests pass no other redactor
         if "uqlm_like:answer" in (kwargs.get("tags") or ()):
             self.answer_error = error if isinstance(error, Exception) else None
 

@@ -9,10 +9,12 @@ from langchain_core.messages import BaseMessage
 from uqlm_like.guardrail.policy import Policy
 from uqlm_like.row import Row
 
-Decision = Literal["accepted", "flagged", "undecided", "abstained", "fallback", "raised"]
+Decision = Literal[
+    "accepted", "unchecked", "flagged", "undecided", "abstained", "fallback", "raised"
+]
 
-REPLACING: frozenset[Decision] = frozenset({"abstained", "fallback"})
-"""The decisions that put another reply in the place of the model's answer."""
+REJECTING: frozenset[Decision] = frozenset({"abstained", "fallback", "raised"})
+"""The decisions that keep the model's answer from the caller."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,10 @@ class ScoredAnswer:
     message: BaseMessage
     row: Row
     threshold: float | None
+    is_unchecked: bool = False
+    """Whether it only calls tools that need no score. It then has none."""
+    is_late: bool = False
+    """Whether the deadline passed before it was scored."""
 
     @property
     def is_refined(self) -> bool:
@@ -41,6 +47,8 @@ class ScoredAnswer:
 
 
 def decide(policy: Policy, answer: ScoredAnswer) -> Decision:
+    if answer.is_unchecked:
+        return "unchecked"
     if answer.passes:
         return "accepted"
     if policy.on_reject == "annotate":

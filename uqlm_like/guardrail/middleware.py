@@ -41,7 +41,9 @@ class GuardrailMiddleware(AgentMiddleware[Any, Any, Any]):
         return _judged(await handler(self._guarded(request)))
 
     def _guarded(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        return request.override(model=Guardrail(**dict(self.policy), llm=request.model))
+        guard = Guardrail(**dict(self.policy), llm=request.model)
+        guard._rejections = self.policy._rejections  # a retry comes to another `guard`
+        return request.override(model=guard)
 
 
 def _judged(response: ModelResponse[Any]) -> ModelResponse[Any]:

@@ -4,7 +4,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -27,10 +27,12 @@ from langchain_core.runnables import (
     RunnableLambda,
     RunnableParallel,
     ensure_config,
+    get_config_list,
     patch_config,
 )
-from pydantic import Field, PrivateAttr
+from pydantic import Field
 
+from uqlm_like.concurrency import iterate_sync
 from uqlm_like.errors import InputError
 from uqlm_like.guardrail import replies
 from uqlm_like.guardrail.binding import (
@@ -39,16 +41,23 @@ from uqlm_like.guardrail.binding import (
     demand_in,
     rebind,
 )
-from uqlm_like.guardrail.call import GuardedCall
-from uqlm_like.guardrail.callbacks import InnerCalls, ambient, split_off_counters, without_usage
+from uqlm_like.guardrail.call import IN_BATCH, GuardedCall
+from uqlm_like.guardrail.callbacks import (
+    InnerCalls,
+    ambient,
+    is_streamed,
+    split_off_counters,
+    without_usage,
+)
 from uqlm_like.guardrail.policy import Policy
-from uqlm_like.guardrail.rejection import RecentRejections
+from uqlm_like.guardrail.unchecked import check_names
 from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.llm.identity import model_name
-from uqlm_like.llm.redaction import redacting
 from uqlm_like.llm.side_effects import check_request, check_tools
 from uqlm_like.llm.wrappers import Route, check_is_chat_model, routes_of
 from uqlm_like.quantifiers.base import Quantifier
+
+Configs = RunnableConfig | list[RunnableConfig] | None
 
 _HAND_OVER = "__uqlm_like_hand_over"
 
@@ -56,20 +65,28 @@ _HAND_OVER = "__uqlm_like_hand_over"
 class Guardrail(Policy, BaseChatModel):
     """A chat model that wraps another, and blocks the answers that `uq` does not trust.
 
-    Each message has the confidence, scores and decision in `response_metadata["uq"]`. An answer
-    is scored whole, so a stream has one chunk.
+    Each message has the confidence, scores and decision in `response_metadata["uq"]`. A stream
+    releases nothing before the decision, except with `on_reject="annotate"`.
 
     Args:
         uq: The quantifier that asks the model and scores its answer.
         threshold: The least confidence that passes, or a `Certificate`. By default `uq`'s own.
         on_reject: For an answer that is below it or could not be scored: "fallback" returns
             `fallback`, "raise" raises `LowConfidenceError`, and "annotate" passes it, flagged.
-        fallback: A text, or a Runnable or function that gets the messages. A chat model gets the
-            tools too. Where a schema or a tool call is demanded, a text raises instead.
+        fallback: A text, or a Runnable or function that gets the messages. A function with a
+            second parameter gets the rejected row too, and a chat model gets the tools. Where a
+            schema or a tool call is demanded, a text raises instead.
+        unchecked_tools: The tools, or their names, that may run without a score, such as a search.
         tool_threshold: Judge a tool call by the share of samples that make the same one. This is
             done anyway, at 1.0, if `uq` needs logprobs.
         num_responses: Samples a call, where a scorer uses samples.
         adaptive: Whether to stop sampling once the decision is settled. By default `uq`'s choice.
+        deadline: The seconds that scoring may take once the answer has come. After them the answer
+            counts as unscored. By default 60, and no limit in a `batch`.
+        max_concurrent_calls: The calls that are worked on at once, while the others wait. By
+            default `uq`'s `max_concurrency`.
+        max_wait: The seconds that a call may wait, before `OverloadedError` is raised. By default,
+            new calls are refused once the wait has stayed above 10. A `batch` always waits.
         llm: The model to guard, in place of `uq`'s.
     """
 
@@ -81,7 +98,6 @@ class Guardrail(Policy, BaseChatModel):
     """Set by `bind_tools` and `with_structured_output`."""
     # A cached reply would be returned even after the tools, scorers or threshold had changed.
     cache: Literal[False] = Field(default=False, exclude=True, repr=False)
-    _rejections: RecentRejections = PrivateAttr(default_factory=RecentRejections)
 
     def __init__(
         self, uq: Quantifier, threshold: float | Certificate | None = None, **options: Any
@@ -100,6 +116,7 @@ class Guardrail(Policy, BaseChatModel):
             raise InputError("That model is guarded already. A second guard can be its `fallback`.")
         if self._route:
             check_request(self._route)
+            check_names(self.unchecked_tools, self._route.options.get("tools") or ())
 
     @cached_property
     def _route(self) -> Route | None:
@@ -137,6 +154,7 @@ class Guardrail(Policy, BaseChatModel):
     ) -> Runnable[LanguageModelInput, AIMessage]:
         """Give the tools to the guarded model, and to a fallback that is a chat model."""
         check_tools(tools)
+        check_names(self.unchecked_tools, tools)
         if tool_choice is not None:
             kwargs["tool_choice"] = tool_choice
         return self._rebound(lambda m: m.bind_tools(tools, **kwargs), demand_in(kwargs)).bind()
@@ -174,37 +192,59 @@ class Guardrail(Policy, BaseChatModel):
         with ambient(config := ensure_config(config)):
             return await super().ainvoke(input, config, **kwargs)
 
+    def batch(
+        self, inputs: list[LanguageModelInput], config: Configs = None, **kwargs: Any
+    ) -> list[AIMessage]:
+        return super().batch(inputs, _as_batch(config, len(inputs)), **kwargs)
+
+    async def abatch(
+        self, inputs: list[LanguageModelInput], config: Configs = None, **kwargs: Any
+    ) -> list[AIMessage]:
+        return await super().abatch(inputs, _as_batch(config, len(inputs)), **kwargs)
+
     def _should_stream(self, **_: Any) -> bool:
         """LangChain's streaming path gives `_stream` no run manager, which child runs need."""
         return False
 
+    @property
+    def _releases_tokens(self) -> bool:
+        """Whether the model's answer is the reply, whatever its score."""
+        return self.on_reject == "annotate" and "refined_response" not in self.uq.columns
+
     def stream(
         self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[AIMessageChunk]:
-        yield replies.as_chunk(self.invoke(input, config, **kwargs))
+        if self._releases_tokens:
+            yield from iterate_sync(self.astream(input, config, **kwargs))
+        else:
+            yield replies.as_chunk(self.invoke(input, config, **kwargs))
 
     async def astream(
         self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
-    ) -> AsyncIterator[AIMessageChunk]:
-        # `astream_events` drops a chunk whose run has ended, so the run waits until it is read.
-        ready: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
-        was_read = asyncio.Event()
+    ) -> AsyncGenerator[AIMessageChunk]:
+        chunks: asyncio.Queue[AIMessageChunk | None] = asyncio.Queue()
 
         async def hand_over(chunk: AIMessageChunk) -> None:
-            ready.set_result(chunk)
-            await was_read.wait()
+            # `astream_events` drops a chunk whose run has ended, so the run waits until it is read.
+            chunks.put_nowait(chunk)
+            await chunks.join()
 
         config = patch_config(config, configurable={_HAND_OVER: hand_over})
         call = asyncio.create_task(self.ainvoke(input, config, **kwargs))
+        call.add_done_callback(lambda _: chunks.put_nowait(None))
+        is_whole = False
         try:
-            await asyncio.wait([ready, call], return_when=asyncio.FIRST_COMPLETED)
-            if ready.done():
-                yield ready.result()
-        finally:
-            was_read.set()
-            if not ready.done():
-                call.cancel()
+            while (chunk := await chunks.get()) is not None:
+                is_whole = chunk.chunk_position == "last"
+                try:
+                    yield chunk
+                finally:
+                    chunks.task_done()
             await call
+        finally:
+            if not is_whole:
+                call.cancel()
+            await asyncio.gather(call, return_exceptions=True)
 
     def _generate(
         self,
@@ -213,13 +253,13 @@ class Guardrail(Policy, BaseChatModel):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> ChatResult:
-        with self._one_call(messages, stop, kwargs, run_manager) as call:
-            message = self._finish(call.reply(), run_manager)
+        call = self._call(messages, stop, run_manager, kwargs)
         if run_manager and run_manager.handlers:
-            chunk = ChatGenerationChunk(message=replies.as_chunk(message))
-            run_manager.on_llm_new_token(chunk.text, chunk=chunk)
-            split_off_counters(run_manager, self.callbacks).on_llm_end(without_usage(message))
-        return ChatResult(generations=[ChatGeneration(message=message)])
+            for _ in self._announced(call, run_manager):
+                pass
+        else:
+            call.reply()
+        return ChatResult(generations=[ChatGeneration(message=call.message)])
 
     async def _agenerate(
         self,
@@ -228,66 +268,96 @@ class Guardrail(Policy, BaseChatModel):
         run_manager: AsyncCallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> ChatResult:
-        with self._one_call(messages, stop, kwargs, run_manager) as call:
-            hand_over = call.inner.config["configurable"].pop(_HAND_OVER, None)
-            message = self._finish(await call.areply(), run_manager)
-        if hand_over:
-            await hand_over(replies.as_chunk(message))
-        if run_manager and run_manager.handlers:
-            chunk = ChatGenerationChunk(message=replies.as_chunk(message))
-            await run_manager.on_llm_new_token(chunk.text, chunk=chunk)
-            await split_off_counters(run_manager, self.callbacks).on_llm_end(without_usage(message))
-        return ChatResult(generations=[ChatGeneration(message=message)])
+        is_read = _HAND_OVER in ensure_config()["configurable"]
+        call = self._call(messages, stop, run_manager, kwargs, is_read=is_read)
+        if is_read or (run_manager and run_manager.handlers):
+            async for _ in self._aannounced(call, run_manager):
+                pass
+        else:
+            await call.areply()
+        return ChatResult(generations=[ChatGeneration(message=call.message)])
 
     # Only version 3 of `astream_events` calls these two, and it does pass the run manager.
 
     def _stream(
-        self, messages: list[BaseMessage], *args: Any, **kwargs: Any
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
-        [answer] = self._generate(messages, *args, **kwargs).generations
-        yield ChatGenerationChunk(message=replies.as_chunk(answer.message))
+        call = self._call(messages, stop, run_manager, kwargs, is_read=True)
+        return self._announced(call, run_manager)
 
-    async def _astream(
-        self, messages: list[BaseMessage], *args: Any, **kwargs: Any
+    def _astream(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: AsyncCallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
     ) -> AsyncIterator[ChatGenerationChunk]:
-        [answer] = (await self._agenerate(messages, *args, **kwargs)).generations
-        yield ChatGenerationChunk(message=replies.as_chunk(answer.message))
+        call = self._call(messages, stop, run_manager, kwargs, is_read=True)
+        return self._aannounced(call, run_manager)
 
-    @contextlib.contextmanager
-    def _one_call(
+    def _announced(
+        self, call: GuardedCall, run: CallbackManagerForLLMRun | None
+    ) -> Iterator[ChatGenerationChunk]:
+        """The call's chunks, each of which the run's callbacks hear too."""
+        for message in call.chunks():
+            chunk = ChatGenerationChunk(message=message)
+            if run:
+                run.on_llm_new_token(chunk.text, chunk=chunk)
+            yield chunk
+        if run:
+            split_off_counters(run, self.callbacks).on_llm_end(without_usage(call.message))
+
+    async def _aannounced(
+        self, call: GuardedCall, run: AsyncCallbackManagerForLLMRun | None
+    ) -> AsyncIterator[ChatGenerationChunk]:
+        hand_over = call.inner.config["configurable"].pop(_HAND_OVER, None)
+        async with contextlib.aclosing(call.achunks()) as messages:
+            async for message in messages:
+                if hand_over:
+                    await hand_over(message)
+                chunk = ChatGenerationChunk(message=message)
+                if run:
+                    await run.on_llm_new_token(chunk.text, chunk=chunk)
+                yield chunk
+        if run:
+            await split_off_counters(run, self.callbacks).on_llm_end(without_usage(call.message))
+
+    def _call(
         self,
         messages: list[BaseMessage],
         stop: list[str] | None,
-        given: dict[str, Any],
         run: BaseRunManager | None,
-    ) -> Iterator[GuardedCall]:
-        inner, options = InnerCalls(run), self._options(stop, given, run)
-
-        def request() -> int:
-            said = [message.model_dump(exclude={"id"}) for message in messages]
-            models = [(r.model, r.options) for r in routes_of(self.llm, inner.config, options)]
-            return hash(repr((said, models, self.threshold_in_force(), self.on_reject)))
-
-        # A call that is no step of a chain or graph comes from the user, and not from a retry.
-        is_a_step = run is not None and run.parent_run_id is not None
-        upheld = self._rejections.upheld(request) if is_a_step else contextlib.nullcontext()
-        with ambient(inner.config), upheld, redacting():
-            demand = self.demand or demand_in(options)
-            yield GuardedCall(self, self.llm, messages, options, demand, inner)
-
-    def _options(
-        self, stop: list[str] | None, given: dict[str, Any], run: BaseRunManager | None
-    ) -> dict[str, Any]:
+        given: dict[str, Any],
+        *,
+        is_read: bool = False,
+    ) -> GuardedCall:
+        """`is_read` says that the caller reads the reply as a stream."""
         if run and "uqlm_like:sample" in run.tags:
             raise InputError("a Guardrail always answers greedily, so it cannot be sampled")
         own = {"stop": stop or self.stop, "max_tokens": self.max_tokens}
-        return {name: value for name, value in own.items() if value} | given
+        options = {name: value for name, value in own.items() if value} | given
+        is_wanted = is_read or self.streaming or given.get("stream") or is_streamed(run)
+        is_off = self.disable_streaming is True or self.streaming is False
+        return GuardedCall(
+            self,
+            self.llm,
+            messages,
+            options,
+            self.demand or demand_in(options),
+            run,
+            InnerCalls(run),
+            streams=bool(is_wanted) and not is_off and self._releases_tokens,
+            as_blocks=self.output_version == "v1",
+        )
 
-    def _finish(self, reply: AIMessage, run: BaseRunManager | None) -> AIMessage:
-        # Streams use the id to see that the chunk and the message are the same answer.
-        if run and (not reply.id or reply.id.startswith("lc_")):
-            reply.id = f"lc_run--{run.run_id}"
-        if self.output_version == "v1":
-            reply.content = [dict(block) for block in reply.content_blocks]
-            reply.response_metadata["output_version"] = "v1"
-        return reply
+
+def _as_batch(config: Configs, count: int) -> Configs:
+    """The config for a job of many calls, which may take as long as it needs."""
+    if count < 2:
+        return config
+    marked = {IN_BATCH: True}
+    return [patch_config(each, configurable=marked) for each in get_config_list(config, count)]

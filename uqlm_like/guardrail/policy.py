@@ -2,14 +2,16 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from numbers import Real
 from typing import Any, Literal
 
 from langchain_core.runnables import Runnable, RunnableLambda
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, field_validator
 
 from uqlm_like.errors import InputError, unknown_name
+from uqlm_like.guardrail.rejection import RecentRejections
+from uqlm_like.guardrail.unchecked import name_of
 from uqlm_like.learn.stopping import Goal
 from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.quantifiers.base import Quantifier
@@ -30,6 +32,11 @@ class Policy(BaseModel):
     tool_threshold: float | None = Field(default=None, ge=0, le=1)
     num_responses: int | None = None
     adaptive: bool | None = None
+    unchecked_tools: frozenset[str] = Field(default=frozenset(), repr=False)
+    deadline: float | None = Field(default=None, gt=0, repr=False)
+    max_concurrent_calls: int | None = Field(default=None, ge=1, repr=False)
+    max_wait: float | None = Field(default=None, ge=0, repr=False)
+    _rejections: RecentRejections[Any] = PrivateAttr(default_factory=RecentRejections)
 
     def __init__(self, **options: Any) -> None:
         # LangChain's models ignore what they do not know, so a typo would go unnoticed.
@@ -75,6 +82,15 @@ class Policy(BaseModel):
         if callable(value):
             return RunnableLambda(value)
         raise ValueError("Give a text, a Runnable or a function, or set `on_reject`")
+
+    @field_validator("unchecked_tools", mode="before")
+    @classmethod
+    def _are_tools(cls, value: Any) -> Any:
+        tools = value if isinstance(value, list | tuple | Set) else [] if value is None else [value]
+        names = [tool if isinstance(tool, str) else name_of(tool) for tool in tools]
+        if not all(names):
+            raise ValueError("Give a list of tools, or of their names")
+        return frozenset(names)
 
     def threshold_in_force(self) -> float | Certificate | None:
         """Looked up for each call, since tuning an ensemble again changes its own."""

@@ -1,16 +1,16 @@
 """The error that a guard raises in place of an answer that it does not trust."""
 
-import contextlib
-import copy
-import math
+import threading
 import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 from langchain_core.exceptions import ModelError
 
 from uqlm_like.errors import UQError
 from uqlm_like.row import Row
+
+Answer = TypeVar("Answer")
 
 _SECONDS_UPHELD = 60
 
@@ -30,31 +30,31 @@ class LowConfidenceError(UQError, ModelError, ValueError):
         return type(self), (str(self), self.row, self.threshold)
 
 
-class RecentRejections:
-    """Raises a rejection again when the same request comes back within a minute.
+class RecentRejections(Generic[Answer]):
+    """The answers that were rejected within the last minute, by their request.
 
-    `with_retry` around a chain retries every kind of error, and nothing tells a guard inside it
-    that a call is a retry.
+    `with_retry` around a chain retries every kind of error, such as that of a parser which met an
+    abstention, and nothing tells a guard inside it that a call is a retry.
     """
 
     def __init__(self) -> None:
-        self._by_request: dict[int, tuple[float, LowConfidenceError]] = {}
+        self._by_request: dict[int, tuple[float, Answer]] = {}
+        self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RecentRejections, ()
 
-    @contextlib.contextmanager
-    def upheld(self, request: Callable[[], int]) -> Iterator[None]:
-        """Wraps one guarded call. `request` gives its key, which most calls never need."""
-        for key, (expiry, _) in list(self._by_request.items()):
-            if expiry > time.monotonic():
-                break
-            self._by_request.pop(key, None)
-        if self._by_request and (recent := self._by_request.get(request())):
-            raise copy.copy(recent[1])
-        try:
-            yield
-        except LowConfidenceError as error:
-            if not math.isnan(error.row.confidence):  # an unscored answer deserves another try
-                self._by_request[request()] = (time.monotonic() + _SECONDS_UPHELD, copy.copy(error))
-            raise
+    def recall(self, request: Callable[[], int]) -> Answer | None:
+        """`request` gives the call's key, which is not needed while nothing is kept."""
+        with self._lock:
+            while self._by_request:
+                oldest, (expiry, _) = next(iter(self._by_request.items()))
+                if expiry > time.monotonic():
+                    break
+                del self._by_request[oldest]
+        recent = self._by_request.get(request()) if self._by_request else None
+        return recent[1] if recent else None
+
+    def keep(self, request: int, answer: Answer) -> None:
+        with self._lock:
+            self._by_request.setdefault(request, (time.monotonic() + _SECONDS_UPHELD, answer))

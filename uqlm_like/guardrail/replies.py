@@ -2,7 +2,7 @@
 
 import json
 import math
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from pydantic_core import to_jsonable_python
@@ -10,7 +10,10 @@ from pydantic_core import to_jsonable_python
 from uqlm_like.errors import InputError
 from uqlm_like.guardrail.decision import Decision, ScoredAnswer
 from uqlm_like.guardrail.report import report_on
+from uqlm_like.llm.answers import calls_in
 from uqlm_like.llm.reasoning import answer_span
+
+Message = TypeVar("Message", bound=BaseMessage)
 
 
 def own_answer(answer: ScoredAnswer, decision: Decision) -> AIMessage:
@@ -18,19 +21,20 @@ def own_answer(answer: ScoredAnswer, decision: Decision) -> AIMessage:
     message = answer.message
     if answer.is_refined:
         message = _new_message(answer, answer.row.refined_response or "")
-    elif not math.isnan(answer.confidence):
+    elif not math.isnan(answer.confidence) or answer.is_unchecked:
         message = _only_what_was_scored(message)
     return _reported(message, report_on(answer, decision))
 
 
 def _only_what_was_scored(message: BaseMessage) -> BaseMessage:
-    """The message without any text beside its tool calls, or any reasoning within its text.
+    """The message without any text beside its tool calls, or any reasoning within its text."""
+    start, end = (0, 0) if calls_in(message) else answer_span(str(message.text))
+    return with_text_within(message, start, end)
 
-    Such reasoning moves to `reasoning_content`, where LangChain keeps that of other models.
-    """
+
+def with_text_within(message: Message, start: int, end: int) -> Message:
+    """What precedes the span moves to `reasoning_content`, where LangChain keeps reasoning."""
     text = str(message.text)
-    has_calls = getattr(message, "tool_calls", ()) or getattr(message, "invalid_tool_calls", ())
-    start, end = (0, 0) if has_calls else answer_span(text)
     if end - start == len(text):
         return message
     extras = dict(message.additional_kwargs)

@@ -8,7 +8,7 @@ from uqlm_like.guardrail.policy import Policy
 from uqlm_like.needs import LOGPROB_NEEDS, Need, with_prerequisites
 from uqlm_like.quantifiers.base import Quantifier
 from uqlm_like.row import Row
-from uqlm_like.scorers.base import Scorer
+from uqlm_like.scorers.base import Scorer, needs_of
 from uqlm_like.scorers.consistency import exact_match
 from uqlm_like.scorers.scoring import Scoring, WeightedMean
 
@@ -22,11 +22,12 @@ _SAME_CALLS = Scorer("same_calls", _share_of_same_calls, with_prerequisites([Nee
 
 
 def goes_to_a_vote(policy: Policy, row: Row) -> bool:
-    """Tool calls have no logprobs for the scorers that need them."""
+    """A tool call has no logprobs and makes no claim, so only samples can speak for it."""
     if row.evidence.answer is None or not row.evidence.answer.is_tool_call:
         return False
-    inputs = policy.uq.scoring.combiner.inputs
-    return policy.tool_threshold is not None or any(s.needs & LOGPROB_NEEDS for s in inputs)
+    needs = needs_of(policy.uq.scoring.combiner.inputs)
+    is_beyond_them = bool(needs & LOGPROB_NEEDS) or Need.SOURCE_CHECKS in needs
+    return policy.tool_threshold is not None or is_beyond_them
 
 
 def vote_threshold(policy: Policy) -> float:

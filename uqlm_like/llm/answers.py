@@ -1,7 +1,7 @@
 """Reading the answer out of a model's message, whatever its provider's shape."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -93,9 +93,24 @@ def _refusal(message: BaseMessage) -> str:
     return next((str(holder["refusal"]) for holder in holders if holder.get("refusal")), "")
 
 
+def calls_in(message: BaseMessage) -> list[dict[str, Any]]:
+    """A message's tool calls, also those whose arguments could not be parsed."""
+    return [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
+
+
+def without_calls_to(tools: Set[str], reply: Generation) -> Generation:
+    """`reply` without its calls to these tools, unless it would then have none."""
+    if not (tools and reply.is_tool_call):
+        return reply
+    calls = json.loads(reply.text)
+    kept = [call for call in calls if call["name"] not in tools]
+    is_mixed = 0 < len(kept) < len(calls)
+    return reply.replace(text=_dump(kept), processed=None) if is_mixed else reply
+
+
 def _tool_calls(message: BaseMessage) -> str:
     """The calls as JSON. Their ids are random and their order is free, so neither is kept."""
-    calls = [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
+    calls = calls_in(message)
     texts = sorted(_dump({"name": call["name"], "args": call["args"]}) for call in calls)
     return f"[{', '.join(texts)}]" if texts else ""
 

@@ -28,6 +28,7 @@ from uqlm_like.llm.redaction import redacted
 from uqlm_like.llm.request import Ask, configure, private_copy, seed_of, send
 from uqlm_like.llm.retries import PROBE_PROMPT, Attempts, Health
 from uqlm_like.llm.side_effects import check_messages, check_request
+from uqlm_like.llm.streaming import streaming_if_asked
 from uqlm_like.llm.wrappers import Route, routes_of
 from uqlm_like.settings import Limits
 
@@ -294,14 +295,18 @@ class Endpoint:
     def _call(self, ask: Ask) -> _Call:
         key = ask if self.is_seeded or not ask.first_sample else replace(ask, first_sample=0)
         if key not in self._calls:
+            from uqlm_like.llm.handlers import counting_once, redacting_errors  # slow to import
+
             model, keywords = configure(self.model, self.provider, self.route.options, ask)
             config = self.route.config.copy()
             tags = [_NOT_FOR_STREAMING, f"uqlm_like:{ask.purpose}"]
             config["tags"] = [*config.get("tags", ()), *tags]
             if ask.n > 1:
-                from uqlm_like.llm.counting import counting_once
-
                 config["callbacks"] = counting_once(config.get("callbacks"))
+            config["callbacks"] = redacting_errors(config.get("callbacks"), self.route)
+            is_the_answer = ask.purpose == "answer" and ask.first_sample is None
+            if is_the_answer and not self.provider.in_process:
+                model = streaming_if_asked(model, self.route.model, config, keywords)
             greedy = ask.temperature == 0 and self.provider.sends_temperature(model, keywords)
             self._calls[key] = _Call(model, keywords, config, greedy)
         return self._calls[key]

@@ -22,6 +22,8 @@ _FORMS = {
     r"(?-i:analysis(?=(?:We|I|The|User|Need|Let)\b))": r"(?-i:assistantfinal)",
     "Here is my thought process:": "Here is my response:",
 }
+_OPENING_WORDS = ("analysis", "Here is my thought process:")
+_LONGEST_TAG = 40
 _OPENING = re.compile("|".join(f"({opening})" for opening in _FORMS), re.IGNORECASE)
 _CLOSINGS = [re.compile(closing, re.IGNORECASE) for closing in _FORMS.values()]
 _ANY_CLOSING = re.compile("|".join(_FORMS.values()), re.IGNORECASE)
@@ -54,6 +56,34 @@ def answer_span(reply: str) -> Span:
     if wrapper := _ANSWER_END.search(reply, start, end):
         end = len(reply[: wrapper.start()].rstrip())
     return start, max(start, end)
+
+
+class AnswerFinder:
+    """Finds where the answer starts in a reply that arrives piece by piece."""
+
+    def __init__(self) -> None:
+        self.text = ""
+        self.start: int | None = None
+        """None until it is known. A thought that the chat template opened cannot be known."""
+
+    def read(self, piece: str) -> None:
+        self.text += piece
+        first = _after_space(self.text, 0)
+        if not _OPENING.match(self.text, first):
+            if not _may_become_an_opening(self.text[first:]):
+                self.start = 0
+        # Looking only just after a closing tag keeps the time linear.
+        elif _ANY_CLOSING.search(self.text[-len(piece) - 4 * _LONGEST_TAG :]):
+            start, end = answer_span(self.text)
+            if start and end - start >= _LONGEST_TAG:
+                self.start = start
+
+
+def _may_become_an_opening(text: str) -> bool:
+    is_like_one = text.startswith(("<", "[", "\u25c1")) or any(
+        words.startswith(text) for words in _OPENING_WORDS
+    )
+    return len(text) < _LONGEST_TAG and (is_like_one or text.startswith("analysis"))
 
 
 def end_of_reasoning(spelled: str, answer: str) -> int:

@@ -3,7 +3,7 @@
 import base64
 import contextlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -50,13 +50,9 @@ def redacting() -> Iterator[None]:
         raise safe from None
 
 
-def redacted(error: Exception, route: Route | None = None) -> Exception:
-    """`error`, changed so that neither it nor its causes show a credential in a traceback.
-
-    It keeps its type, which fallbacks and callers go by, unless its text cannot be changed.
-    """
-    chain = list(causes(error))
-    places = [*map(vars, chain), *((vars(route.model), route.options) if route else ())]
+def cleaner(error: Exception, route: Route | None = None) -> Callable[[Any], Any]:
+    """A function that takes the credentials of a failed request out of a text or JSON value."""
+    places = [*map(vars, causes(error)), *((vars(route.model), route.options) if route else ())]
     pattern = _pattern({secret for place in places for secret in _secrets_in(place)})
 
     def clean(value: Any) -> Any:
@@ -65,6 +61,16 @@ def redacted(error: Exception, route: Route | None = None) -> Exception:
         if type(value) is dict:
             return {name: clean(item) for name, item in value.items()}
         return type(value)(map(clean, value)) if type(value) in (list, tuple) else value
+
+    return clean
+
+
+def redacted(error: Exception, route: Route | None = None) -> Exception:
+    """`error`, changed so that neither it nor its causes show a credential in a traceback.
+
+    It keeps its type, which fallbacks and callers go by, unless its text cannot be changed.
+    """
+    chain, clean = list(causes(error)), cleaner(error, route)
 
     def cleaned(link: Any) -> Any:
         link.args = clean(link.args)
