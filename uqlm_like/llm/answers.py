@@ -1,7 +1,7 @@
 """Reading the answer out of a model's message, whatever its provider's shape."""
 
 import json
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -109,8 +109,11 @@ def without_calls_to(tools: Set[str], reply: Generation) -> Generation:
 
 
 def _tool_calls(message: BaseMessage) -> str:
+    return calls_as_text(calls_in(message))
+
+
+def calls_as_text(calls: Iterable[Mapping[str, Any]]) -> str:
     """The calls as JSON. Their ids are random and their order is free, so neither is kept."""
-    calls = calls_in(message)
     texts = sorted(_dump({"name": call["name"], "args": call["args"]}) for call in calls)
     return f"[{', '.join(texts)}]" if texts else ""
 
