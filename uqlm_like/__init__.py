@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from uqlm_like.learn.thresholds import Certificate as Certificate
     from uqlm_like.learn.thresholds import certify_threshold as certify_threshold
     from uqlm_like.learn.thresholds import tune_threshold as tune_threshold
+    from uqlm_like.llm.peers import Peer as Peer
     from uqlm_like.local.chat import LocalChatModel as LocalChatModel
     from uqlm_like.needs import Need as Need
     from uqlm_like.quantifiers.base import Quantifier as Quantifier
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from uqlm_like.quantifiers.presets import WhiteBoxUQ as WhiteBoxUQ
     from uqlm_like.result import UQResult as UQResult
     from uqlm_like.row import Meaning as Meaning
+    from uqlm_like.row import PeerResult as PeerResult
     from uqlm_like.row import Row as Row
     from uqlm_like.scorers import Scorer as Scorer
     from uqlm_like.scorers import scorer as scorer
@@ -78,6 +80,8 @@ _HOME_OF = {
     "Need": "needs",
     "NoLogprobsError": "errors",
     "PTrueExample": "settings",
+    "Peer": "llm.peers",
+    "PeerResult": "row",
     "Quantifier": "quantifiers.base",
     "QuantifierOptions": "quantifiers.options",
     "Relation": "evidence",

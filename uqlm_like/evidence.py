@@ -225,6 +225,30 @@ class SourceCheck(Record):
     """Whether a clause of the claim has no word in common with the sources."""
 
 
+class PeerAnswer(Record):
+    """What another model answered to the same prompt."""
+
+    reply: Generation | None = None
+    failure: str | None = None
+    """Why there is no reply, or why it cannot be compared."""
+    declined: bool = False
+    is_own_model: bool = False
+    """Whether a fallback made this the model that gave the answer, so that it has no vote."""
+    schema_name: str | None = None
+    """The schema that it was asked to fill."""
+    key: dict[str, Any] = Field(default_factory=dict)
+    """The model and the settings that made it. Empty for an answer that was given."""
+
+    @property
+    def has_answered(self) -> bool:
+        return self.reply is not None and not (self.failure or self.declined or self.is_own_model)
+
+    @staticmethod
+    def purpose_of(name: str) -> str:
+        """What a peer's requests are billed under."""
+        return f"peer {name}"
+
+
 class Verdict(Record):
     """What one judge said of the answer."""
 
@@ -298,6 +322,12 @@ class Evidence(Record):
     """For each claim, how each sample bears on it."""
     source_checks: tuple[SourceCheck, ...] | None = None
     """One for each claim that asserts something."""
+    peers: dict[str, PeerAnswer] | None = None
+    """By the peer's name."""
+    peer_agreements: dict[str, Agreement] | None = None
+    """For each peer that has answered, how far it bears out the answer."""
+    peer_support: dict[str, tuple[Relation, ...]] | None = None
+    """For each peer that has answered, how it bears on each claim."""
     p_true: float | None = None
     verdicts: dict[str, Verdict] | None = None
     """By the judge's name."""

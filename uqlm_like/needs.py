@@ -65,6 +65,9 @@ class Need(StrEnum):
     CLAIMS = "claims"
     SUPPORT = "support", "samples", "claims"
     SOURCE_CHECKS = "source_checks", "claims"
+    PEERS = "peers"
+    PEER_AGREEMENTS = "peer_agreements", "peers"
+    PEER_SUPPORT = "peer_support", "peers", "claims"
     P_TRUE = "p_true", "samples"
     VERDICTS = "verdicts"
 

@@ -148,7 +148,11 @@ class UQResult(Sequence[Row]):
         """One row a prompt: the answer, `confidence`, a column a scorer, the cost and any error."""
         import pandas as pd
 
-        columns = columns_for(self.scorers, is_refined=any(row.refined for row in self.rows))
+        columns = columns_for(
+            self.scorers,
+            is_refined=any(row.refined for row in self.rows),
+            has_peers=any(row.evidence.peers for row in self.rows),
+        )
 
         def column(name: str) -> list[Any]:
             if name in self.scorers:

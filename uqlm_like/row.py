@@ -1,13 +1,14 @@
 """One prompt's outcome."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import Field
 
-from uqlm_like.evidence import Evidence, Record
+from uqlm_like.evidence import Evidence, Generation, Record
 from uqlm_like.scorers.claims import ScoredClaim
 from uqlm_like.scorers.columns import LEADING_COLUMNS, REFINED_COLUMNS, trailing_columns
 from uqlm_like.scorers.fields import ScoredField
@@ -21,17 +22,33 @@ def _commonest(texts: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Meaning:
-    """Samples that say the same thing."""
+    """Samples and peers' answers that say the same thing."""
 
     members: tuple[str, ...]
     share: float
     has_answer: bool
     """Whether the greedy answer means this too."""
+    peers: tuple[str, ...] = ()
+    """The names of the peers that say it. Their answers are the last of `members`."""
 
     @property
     def text(self) -> str:
         """The commonest wording."""
         return _commonest(self.members)
+
+
+@dataclass(frozen=True)
+class PeerResult:
+    """What one peer said of a prompt, and what that cost."""
+
+    name: str
+    response: str | None
+    agreement: float
+    """How far it bears out the answer. NaN if it declined or failed."""
+    declined: bool
+    error: str | None
+    input_tokens: int
+    output_tokens: int
 
 
 class Row(Record):
@@ -52,6 +69,8 @@ class Row(Record):
     refined: Refined | None = None
     fields: tuple[ScoredField, ...] = ()
     """Empty unless the answer is JSON, a tool call or code."""
+    peer_scores: dict[str, float] = Field(default_factory=dict)
+    """By name, the agreement of each peer that answered. `peers` says more."""
     label_probabilities: dict[str, float] = Field(default_factory=dict)
     """With `labels`, each one's share of the samples, or its probability in the one reply."""
 
@@ -88,6 +107,26 @@ class Row(Record):
         return [sample.text for sample in self.evidence.samples]
 
     @property
+    def peer_responses(self) -> list[str | None]:
+        """Each peer's answer; None if its request failed."""
+        return [peer.response for peer in self.peers]
+
+    @property
+    def peers(self) -> list[PeerResult]:
+        spent = self.evidence.usage.by_purpose
+        return [
+            PeerResult(
+                name,
+                peer.reply.text if peer.reply else None,
+                self.peer_scores.get(name, math.nan),
+                peer.declined,
+                peer.failure,
+                *spent.get(peer.purpose_of(name), (0, 0, 0))[1:],
+            )
+            for name, peer in (self.evidence.peers or {}).items()
+        ]
+
+    @property
     def num_samples(self) -> int:
         return len(self.evidence.samples)
 
@@ -109,26 +148,35 @@ class Row(Record):
         """False when the model would not take temperature 0; None for an answer that was given."""
         return self.evidence.greedy
 
-    def _by_meaning(self) -> list[tuple[list[str], bool]]:
-        """The samples' texts in groups, largest first, and whether each is the answer's."""
+    def _by_meaning(self, peers: Mapping[str, Generation]) -> list[Meaning]:
+        """The samples and these peers' answers in groups, largest first."""
         evidence = self.evidence
-        labels: Sequence[object]
-        own: object
+        wordings = [sample.as_compared().identity for sample in evidence.samples]
+        labels: Sequence[object] = wordings
+        own: object = evidence.answer.as_compared().identity if evidence.answer else None
         if evidence.clusters:
             labels, own = evidence.clusters.of_samples, evidence.clusters.of_answer
-        else:
-            labels = [sample.as_compared().identity for sample in evidence.samples]
-            own = evidence.answer.as_compared().identity if evidence.answer else None
-        groups: dict[object, list[str]] = {}
+        groups: dict[object, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
         for label, sample in zip(labels, evidence.samples, strict=True):
-            groups.setdefault(label, []).append(sample.text)
-        found = [(texts, label == own) for label, texts in groups.items()]
-        return sorted(found, key=lambda group: (-len(group[0]), not group[1]))
+            groups[label][0].append(sample.text)
+        label_of = dict(zip(wordings, labels, strict=True))
+        for name, reply in peers.items():
+            wording, agrees = reply.as_compared().identity, self.peer_scores.get(name, 0) >= 0.5
+            texts, names = groups[own if agrees else label_of.get(wording, wording)]
+            texts.append(reply.text)
+            names.append(name)
+        count = self.num_samples + len(peers)
+        found = [
+            Meaning(tuple(texts), len(texts) / count, label == own, tuple(names))
+            for label, (texts, names) in groups.items()
+        ]
+        return sorted(found, key=lambda meaning: (-meaning.share, not meaning.has_answer))
 
     @property
     def meanings(self) -> list[Meaning]:
-        """The samples by meaning, largest first; by wording where no scorer clustered them."""
-        return [Meaning(tuple(t), len(t) / self.num_samples, own) for t, own in self._by_meaning()]
+        """Who said what, largest group first. Samples that no scorer clustered go by wording."""
+        peers = (self.evidence.peers or {}).items()
+        return self._by_meaning({name: p.reply for name, p in peers if p.reply and not p.failure})
 
     @property
     def majority_response(self) -> str | None:
@@ -138,15 +186,15 @@ class Row(Record):
             return None
         if 2 * texts.count(commonest := _commonest(texts)) > len(texts):
             return commonest
-        largest, _ = self._by_meaning()[0]
-        return _commonest(largest)
+        return self._by_meaning({})[0].text
 
     def to_dict(self) -> dict[str, Any]:
         """The columns of `UQResult.to_df()`."""
+        trailing = trailing_columns(self.scores, has_peers=bool(self.evidence.peers))
         return {
             **{name: getattr(self, name) for name in LEADING_COLUMNS},
             **self.scores,
-            **{name: getattr(self, name) for name in trailing_columns(self.scores)},
+            **{name: getattr(self, name) for name in trailing},
             **{name: getattr(self, name) for name in (REFINED_COLUMNS if self.refined else ())},
         }
 

@@ -6,6 +6,8 @@ import operator
 from uqlm_like.collectors.base import Collector, collectors_for, key_in
 from uqlm_like.collectors.draft import Draft
 from uqlm_like.collectors.generation import generate
+from uqlm_like.collectors.peer_agreement import with_read_peers
+from uqlm_like.collectors.peer_answers import ask_peers, mark_own_model
 from uqlm_like.collectors.pieces import inputs_key, without_stale
 from uqlm_like.collectors.reading import find_paraphrased_labels, with_parts
 from uqlm_like.collectors.setup import Plan, Resources
@@ -20,7 +22,11 @@ MOST_ANSWER_CHARACTERS = 200_000
 
 async def complete(draft: Draft, plan: Plan) -> None:
     """Bring a row up to `plan`. A failure stays in its row, unless it would fail every row."""
-    await generate(draft, plan)
+    if draft.setup.resources.peers:
+        await together(generate(draft, plan), ask_peers(draft))
+        mark_own_model(draft)
+    else:
+        await generate(draft, plan)
     try:
         draft.evidence = comparable(draft.evidence, draft.setup.resources)
     except Unscorable as failure:
@@ -57,7 +63,7 @@ def comparable(evidence: Evidence, resources: Resources, *, anew: bool = False) 
     samples = tuple(map(prepared, evidence.samples))
     if answer is not evidence.answer or not all(map(operator.is_, samples, evidence.samples)):
         evidence = evidence.replace(answer=answer, samples=samples)
-    return with_parts(evidence, resources)
+    return with_read_peers(with_parts(evidence, resources), resources, prepared)
 
 
 async def _fetch_all(draft: Draft, kinds: list[Collector]) -> None:

@@ -34,6 +34,7 @@ class Draft:
     bill: Bill = field(default_factory=Bill)
     message: BaseMessage | None = None
     """The greedy answer as the model returned it."""
+    has_asked_peers: bool = False
     meanings: Meanings | None = None
     final_meanings: FinalMeanings | None = None
     field_meanings: FieldMeanings | None = None

@@ -115,10 +115,10 @@ async def generate(draft: Draft, plan: Plan) -> None:
         try:
             failure = await _attempt(draft, plan, messages)
         except ModelUnavailableError as outage:
-            if not _falls_back(draft.endpoints[0], outage):
+            if not falls_back(draft.endpoints[0], outage):
                 raise
         else:
-            if not _falls_back(draft.endpoints[0], failure):
+            if not falls_back(draft.endpoints[0], failure):
                 return
         draft.endpoints, draft.message = fallbacks, None
         draft.update(answer=None, greedy=None, keys={}, failures={})
@@ -209,5 +209,5 @@ def _check_reply(endpoint: Endpoint, plan: Plan) -> None:
         check_abilities(endpoint, plan)
 
 
-def _falls_back(endpoint: Endpoint, failure: Exception | None) -> bool:
+def falls_back(endpoint: Endpoint, failure: Exception | None) -> bool:
     return failure is not None and isinstance(failure.__cause__, endpoint.route.fall_back_on)

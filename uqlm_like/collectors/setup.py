@@ -14,6 +14,7 @@ from uqlm_like.evidence import Evidence
 from uqlm_like.llm.answers import Postprocessor
 from uqlm_like.llm.client import Client, Endpoint
 from uqlm_like.llm.fingerprint import model_key, name_of
+from uqlm_like.llm.peers import Peer
 from uqlm_like.llm.prompts import messages_of
 from uqlm_like.llm.wrappers import Route, routes_of
 from uqlm_like.reuse import Key
@@ -38,6 +39,7 @@ class Resources:
     claim_decomposition_llm: ChatModel | None = None
     unchecked_tools: frozenset[str] = frozenset()
     """The tools whose calls are left out of the replies that are compared."""
+    peers: tuple[Peer, ...] = ()
     is_comparison_named: bool = False
     """Whether the caller chose `compare` or `labels`. If not, stored work keeps its own."""
 

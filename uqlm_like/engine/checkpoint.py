@@ -118,7 +118,8 @@ async def resumed_rows(
 
     def keep(position: int, evidence: Evidence) -> None:
         input_digest, kept = in_hand[position]
-        if (evidence.answer or evidence.samples) and evidence != kept and not _lacks_logprobs(run):
+        has_replies = evidence.answer or evidence.samples or evidence.peers
+        if has_replies and evidence != kept and not _lacks_logprobs(run):
             checkpoint.save(position, input_digest, evidence)
             in_hand[position] = input_digest, evidence
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from uqlm_like.collectors.base import collectors_for
 from uqlm_like.collectors.generation import check_same_model
+from uqlm_like.collectors.peer_answers import peers_to_ask
 from uqlm_like.engine.run import Run
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Evidence
@@ -15,6 +16,7 @@ _ARGUMENT_FOR = {
     Need.HIDDEN_STATE: "responses as messages with hidden states",
     Need.SAMPLES: "sampled_responses",
     Need.SAMPLE_LOGPROBS: "sampled_logprobs_results",
+    Need.PEERS: "`peers` or peer_responses",
 }
 
 
@@ -34,8 +36,11 @@ def check_given(run: Run, evidence: Sequence[Evidence]) -> None:
         kind.check(answered, run.setup)
     for row in answered:
         check_same_model(row, run.setup)
+        if not (row.prompt or row.messages) and (peers := peers_to_ask(row, run.setup)):
+            raise InputError(f"The peer {peers[0].name!r} is to be asked, so it needs `prompts`.")
     will_draw = run.plan.tops_up or (run.endpoints and any(row.samples_lost for row in answered))
     drawn = {Need.SAMPLES, Need.SAMPLE_LOGPROBS} if will_draw else set()
+    drawn |= {Need.PEERS} if run.setup.resources.peers else set()
     for scorer in run.scoring.scorers:
         for need, argument in _ARGUMENT_FOR.items():
             if need in scorer.needs - drawn and not any(_was_given(need, r) for r in answered):

@@ -1,7 +1,7 @@
 """A recipe: all that decides how a quantifier scores, apart from the model that answers."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -53,10 +53,23 @@ class Recipe:
             return self
         return self.comparing(compare, labels)
 
+    def with_peers(self, given: Iterable[str] = ()) -> "Recipe":
+        """This recipe with a vote for its own peers, and for those whose answers are `given`."""
+        earlier = self.scoring.vote.names if self.scoring.vote else ()
+        names = list(dict.fromkeys([*(p.name for p in self.resources.peers), *earlier, *given]))
+        if not names and Need.PEERS not in self.scoring.needs:
+            return self
+        return replace(self, scoring=self.scoring.with_peers(names))
+
+    def scoring_at(self, num_responses: int) -> Scoring:
+        """With peers, no samples is a choice: the scorers that read them are left out."""
+        return self.scoring if num_responses else self.scoring.without_samples()
+
     def plan(self, num_responses: int | None = None) -> Plan:
         """What a run collects for each prompt, at most."""
         asked = self.sampling.num_responses if num_responses is None else num_responses
-        count, scorers, needs = checked_count(asked), self.scoring.scorers, self.scoring.needs
+        scoring = self.scoring_at(count := checked_count(asked))
+        scorers, needs = scoring.scorers, scoring.needs
         for scorer in scorers:
             if Need.SAMPLES in scorer.needs_for_confidence and count < scorer.min_samples:
                 raise InputError(

@@ -15,6 +15,7 @@ from uqlm_like.collectors.base import asked_last, collectors_for
 from uqlm_like.collectors.collecting import complete
 from uqlm_like.collectors.draft import Draft
 from uqlm_like.collectors.generation import check_abilities, ready_to_retry
+from uqlm_like.collectors.peer_answers import peer_endpoints, with_reusable_peers
 from uqlm_like.collectors.pieces import without_stale
 from uqlm_like.collectors.setup import Plan, Setup
 from uqlm_like.collectors.unvaried import observe_variation, without_unvaried
@@ -85,7 +86,8 @@ class Run:
     """Hears a row's index and evidence after each request that was answered."""
 
     def __post_init__(self) -> None:
-        _ = self.endpoints  # they belong to this event loop, and a model that is refused raises
+        # They belong to this event loop, and a model that is refused raises.
+        _ = self.endpoints, peer_endpoints(self.setup)
 
     @property
     def plan(self) -> Plan:
@@ -104,7 +106,8 @@ class Run:
 
     def reusable(self, evidence: Evidence) -> Evidence:
         """The part of a row's stored evidence that can serve this run."""
-        return without_stale(ready_to_retry(evidence, self.setup), self.setup)
+        evidence = with_reusable_peers(ready_to_retry(evidence, self.setup), self.setup)
+        return without_stale(evidence, self.setup)
 
     async def score(self, index: int, evidence: Evidence) -> Outcome:
         """Fetch what `evidence` lacks, and score it."""
@@ -201,6 +204,8 @@ class Run:
             error = "; ".join(filter(None, [error, evidence.why_missing(Need.SAMPLES)]))
         by_claim = self.scoring.by_claim or claim_scoring_for(evidence)
         claims, refines = by_claim.claims(with_claims(evidence)), by_claim.threshold is not None
+        if vote := self.scoring.vote:
+            claims = vote.claims(claims, by_claim, evidence)
         return Row(
             index=index,
             confidence=confidence,
@@ -210,6 +215,7 @@ class Run:
             semantic_entropy_form=self.scoring.entropy_form(evidence),
             claims=claims,
             fields=self._fields(evidence),
+            peer_scores=vote.scores(evidence) if vote else {},
             label_probabilities=probabilities_of_labels(evidence, self.setup.settings.labels),
             refined=refine(evidence, claims, by_claim) if refines else None,
         )

@@ -9,6 +9,7 @@ from typing import Any
 
 from uqlm_like.collectors.claims import splitter_of
 from uqlm_like.collectors.judging import judge_fingerprint
+from uqlm_like.collectors.peer_answers import peer_endpoints
 from uqlm_like.engine.recipe import keys_of
 from uqlm_like.engine.run import Run
 from uqlm_like.fingerprint import DIGEST_MARK, fingerprint
@@ -26,6 +27,7 @@ _ONLY_SCORING = (
     "labels",
     "fields",
 )
+_PEER = "peer "
 
 
 def signature_of(run: Run) -> Key:
@@ -41,6 +43,8 @@ def signature_of(run: Run) -> Key:
         elif model is not None:
             found[role] = type(model).__qualname__
     found |= {f"judge {judge.name}": judge_fingerprint(judge, setup) for judge in plan.judges}
+    for name, endpoints in peer_endpoints(setup).items():
+        found |= model_fingerprint(f"{_PEER}{name}", endpoints[0].route)
     options = setup.settings.model_dump(exclude_defaults=True) | vars(plan)
     options |= {
         "judges": tuple(judge.name for judge in plan.judges),
@@ -84,7 +88,9 @@ def can_serve(before: Key, now: Key) -> bool:
     """Whether rows collected under `before` would be scored as new ones are under `now`."""
     wanted = _options(now, before)
     free: Sequence[str] = [
-        name for name in wanted if name == "input" or name.endswith(" address") or "judge" in name
+        name
+        for name in wanted
+        if name == "input" or name.endswith(" address") or "judge" in name or name.startswith(_PEER)
     ]
     if not now.get("rule"):  # under adaptive sampling, the scores decide what is collected
         # Logprobs cannot be added to an answer, and those of samples change semantic entropy.

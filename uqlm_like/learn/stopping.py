@@ -145,7 +145,7 @@ class Adaptive:
 
     def __call__(self, evidence: Evidence) -> Scored:
         """The row's scores, as they are expected to be at the ceiling."""
-        may_have_none = 0 in self.rule.rounds and Need.SAMPLES not in evidence.failures
+        may_have_none = 0 in self.rounds and Need.SAMPLES not in evidence.failures
         has_failed = not evidence.samples and not may_have_none
         due = self.rule.scorers if has_failed or evidence.answer is None else self._due(evidence)
         scores, confidence, error = Scoring(due, _Estimate(self.rule, due))(evidence)
@@ -158,7 +158,7 @@ class Adaptive:
 
     def replay(self, evidence: Evidence) -> Evidence:
         """The part of a fully sampled row that this rule would have collected."""
-        for count in self.rule.rounds:
+        for count in self.rounds:
             part = first_samples(evidence, count)
             if self.is_settled(part):
                 break

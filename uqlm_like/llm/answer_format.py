@@ -50,7 +50,9 @@ class AnswerFormat:
         tools = tuple(_functions_in(listed)) if isinstance(listed, list | tuple) else ()
         if schema and _names(tools) == {schema["title"]}:  # the tool only carries the schema
             tools = ()
-        return cls(tools, _choice_in(options.get("tool_choice")) if tools else None, schema, is_json)
+        return cls(
+            tools, _choice_in(options.get("tool_choice")) if tools else None, schema, is_json
+        )
 
     @property
     def schema_name(self) -> str | None:

@@ -75,8 +75,10 @@ class _Call(NamedTuple):
 class Client:
     """The limits, and the knowledge about models, that all callers of one quantifier share."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, peers: Mapping[str, Client] | None = None) -> None:
         self.limits = limits
+        self.peers = dict(peers or {})
+        """By name, each peer's own client, so that a slow peer takes no other model's turn."""
         self.slots = Slots(limits.max_concurrency)
         self.quota = Quota(limits.max_calls_per_min) if limits.max_calls_per_min else None
         self._memory: OrderedDict[Hashable, Any] = OrderedDict()
@@ -84,7 +86,7 @@ class Client:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Client, (self.limits,)
+        return Client, (self.limits, self.peers)
 
     def endpoints(
         self,
@@ -95,9 +97,9 @@ class Client:
         """The model in `llm`, then its fallbacks, ready to be called from the running loop."""
         from langchain_core.runnables import ensure_config
 
-        return [self._endpoint(route) for route in routes_of(llm, ensure_config(config), options)]
+        return [self.endpoint(route) for route in routes_of(llm, ensure_config(config), options)]
 
-    def _endpoint(self, route: Route) -> Endpoint:
+    def endpoint(self, route: Route) -> Endpoint:
         check_request(route)
         model, provider = route.model, provider_of(route.model, route.options)
         account = account_key(route)

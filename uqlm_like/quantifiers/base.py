@@ -26,6 +26,7 @@ from uqlm_like.llm.prompts import Prompt, open_evidence
 from uqlm_like.llm.wrappers import check_is_chat_model
 from uqlm_like.needs import Need
 from uqlm_like.quantifiers import inputs
+from uqlm_like.quantifiers.peers import check_can_ask, warn_if_own_peer, with_peer_responses
 from uqlm_like.quantifiers.references import Documents, with_references, with_streamed_references
 from uqlm_like.quantifiers.sampling import sampling_for, warn_if_uncertified
 from uqlm_like.result import UQResult
@@ -55,7 +56,8 @@ class Quantifier:
             check_is_chat_model(llm)
         if recipe.resources.settings.compare == "whole":
             recipe = recipe.comparing("whole")
-        self.llm, self._recipe, self._client = llm, recipe, client
+        warn_if_own_peer(llm, recipe.resources.peers)
+        self.llm, self._recipe, self._client = llm, recipe.with_peers(), client
 
     @property
     def recipe(self) -> Recipe:
@@ -88,7 +90,9 @@ class Quantifier:
         """All the columns of a result's `to_df()`."""
         by_claim = self.scoring.by_claim
         return columns_for(
-            self.scorers, is_refined=bool(by_claim and by_claim.threshold is not None)
+            self.scorers,
+            is_refined=bool(by_claim and by_claim.threshold is not None),
+            has_peers=self.scoring.vote is not None,
         )
 
     def __repr__(self) -> str:
@@ -103,6 +107,17 @@ class Quantifier:
     def resuming(self, checkpoint: PathLike | None) -> Self:
         """This object with the comparison of a checkpoint's rows, unless it names its own."""
         return self if checkpoint is None else self.keeping(comparison_in(checkpoint))
+
+    @property
+    def peer_names(self) -> tuple[str, ...]:
+        """The peers whose answers the confidence is made from."""
+        return self.scoring.vote.names if self.scoring.vote else ()
+
+    def with_given_peers(self, names: Iterable[str]) -> Self:
+        """This object for rows that bring the answers of these peers with them."""
+        twin = copy.copy(self)
+        twin._recipe = self.recipe.with_peers(names)
+        return twin
 
     async def generate_and_score(
         self,
@@ -125,7 +140,7 @@ class Quantifier:
         Args:
             prompts: Strings, `PromptValue`s or lists of messages; or just one of these.
             num_responses: Samples a prompt, where a scorer uses samples. By default 5, or as
-                many as a fitted ensemble was fitted on.
+                many as a fitted ensemble was fitted on. With `peers`, 0 asks the peers only.
             show_progress_bars: By default, on long work in a terminal or a notebook.
             documents: For `groundedness`, a list of strings or `Document`s for each prompt. They
                 are not sent to the model. By default, the sources are those in the prompt.
@@ -149,6 +164,7 @@ class Quantifier:
         sampled_logprobs_results: Iterable[Iterable[Any]] | None = None,
         *,
         documents: Documents | None = None,
+        peer_responses: Iterable[Any] | None = None,
         num_responses: int | None = None,
         show_progress_bars: bool | None = None,
         config: RunnableConfig | None = None,
@@ -159,6 +175,7 @@ class Quantifier:
 
         An answer's logprobs are a list of `{"token", "logprob", "top_logprobs"}`, as OpenAI gives
         them. Without `sampled_responses`, `num_responses` samples are drawn from `llm`.
+        `peer_responses` has other models' answers for each row, as a list or a dictionary by name.
         """
         if responses is None:
             raise InputError("`score` needs `responses`. To generate them, use generate_and_score.")
@@ -166,6 +183,7 @@ class Quantifier:
             prompts, responses, sampled_responses, logprobs_results, sampled_logprobs_results
         )
         evidence = with_references(evidence, self.scoring, documents=documents)
+        evidence = with_peer_responses(evidence, self.scoring, peer_responses)
         evidence = inputs.at_most(evidence, num_responses)
         run = self.resuming(checkpoint).start_on(evidence, num_responses, config)
         return await gather_result(run, evidence, show_progress_bars, on_row, checkpoint)
@@ -199,7 +217,7 @@ class Quantifier:
             if not isinstance(old, Row):
                 return row
             kept = {name: score for name, score in old.scores.items() if name not in outdated}
-            pieces = (Need.SUPPORT, Need.SOURCE_CHECKS)
+            pieces = (Need.SUPPORT, Need.SOURCE_CHECKS, Need.PEERS)
             is_same = all(row.evidence.piece(n) is old.evidence.piece(n) for n in pieces)
             if is_same and run.plan.needs.isdisjoint(pieces):
                 row = row.replace(claims=old.claims, refined=old.refined)
@@ -288,6 +306,7 @@ class Quantifier:
                 f"Generating answers needs a model: {type(self).__name__}(llm=...). "
                 "uqlm_like.LocalChatModel() runs on this machine and needs no key."
             )
+        check_can_ask(self.recipe)
         sampling = sampling_for(self.sampling, num_responses, adaptive, threshold)
         plan = self.plan(sampling.num_responses)
         if plan.num_samples and threshold is None:
@@ -295,7 +314,7 @@ class Quantifier:
         setup = Setup(self.recipe.resources, plan, self.client, llm, config=config, options=options)
         if plan.num_samples and sampling.adaptive:
             return self._in_rounds(setup, Goal.of(plan.num_samples, threshold))
-        return Run(setup, self.scoring)
+        return Run(setup, self.recipe.scoring_at(sampling.num_responses))
 
     def start_on(
         self,
@@ -305,6 +324,19 @@ class Quantifier:
         origin: Provenance | None = None,
     ) -> Run:
         """A run over given evidence, once it is clear that what is missing can be fetched."""
+        # This object's own peers take the place of those that an earlier run asked.
+        keeps_all = not self.recipe.resources.peers
+        answers = (pair for row in evidence for pair in (row.peers or {}).items())
+        names = dict.fromkeys(name for name, peer in answers if keeps_all or not peer.key)
+        return self.with_given_peers(names)._start_on(evidence, num_responses, config, origin)
+
+    def _start_on(
+        self,
+        evidence: Sequence[Evidence],
+        num_responses: int | None,
+        config: RunnableConfig | None,
+        origin: Provenance | None,
+    ) -> Run:
         most_given = min(MOST_SAMPLES, max((len(row.samples) for row in evidence), default=0))
         count = (most_given or None) if num_responses is None else num_responses
         can_ask = self.llm is not None and all(row.prompt or row.messages for row in evidence)
@@ -313,11 +345,15 @@ class Quantifier:
         forecast = origin.sampling if origin and origin.sampling.adaptive else None
         if forecast and num_responses is None:
             count, draws = forecast.num_responses, False
+        peers_only = self.recipe.scoring_at(0)
+        was_peers_only = origin is not None and origin.confidence == peers_only.description
+        if count is None and peers_only.vote and (was_peers_only or not can_ask):
+            count = 0
         plan = replace(self.plan(count), generates=False, tops_up=draws)
         lasting = origin.lasting_settings(evidence, plan.needs) if origin else {}
         resources = self.recipe.with_settings(**lasting).resources
         setup = Setup(resources, plan, self.client, self.llm, can_ask, config)
-        run = Run(setup, self.scoring)
+        run = Run(setup, peers_only if count == 0 else self.scoring)
         if forecast and not draws and plan.num_samples:
             goal = replace(Goal.from_sampling(forecast), ceiling=plan.num_samples)
             run = self._in_rounds(setup, goal)

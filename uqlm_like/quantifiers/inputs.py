@@ -87,8 +87,8 @@ def given_evidence(
     has_prompt = not is_missing(prompt) and not (isinstance(prompt, str) and not prompt.strip())
     evidence = open_evidence(prompt) if has_prompt else Evidence(prompt="")
     return evidence.replace(
-        answer=_generation(response, logprobs, evidence.prompt),
-        samples=tuple(map(_generation, samples, sample_logprobs, repeat(evidence.prompt))),
+        answer=given_generation(response, logprobs, evidence.prompt),
+        samples=tuple(map(given_generation, samples, sample_logprobs, repeat(evidence.prompt))),
     )
 
 
@@ -106,7 +106,7 @@ def _unpacked(response: Any, samples: Any) -> tuple[Any, list[Any]]:
     return answer, unpacked or other_choices
 
 
-def _generation(answer: Any, logprobs: Any, prompt: str) -> Generation:
+def given_generation(answer: Any, logprobs: Any, prompt: str) -> Generation:
     if type(answer) is str and logprobs is None:
         return read_text(answer)
     if is_missing(answer):

@@ -12,6 +12,7 @@ from uqlm_like.collectors.setup import ChatModel, Resources
 from uqlm_like.errors import InputError, unknown_name
 from uqlm_like.llm.answers import Postprocessor
 from uqlm_like.llm.client import Client
+from uqlm_like.llm.peers import Peer, named_peers
 from uqlm_like.llm.wrappers import check_is_chat_model
 from uqlm_like.parts.field_paths import checked_paths
 from uqlm_like.settings import (
@@ -47,6 +48,8 @@ class CommonOptions(TypedDict, total=False):
 
     By default all count, except the model's reasoning.
     """
+    peers: Iterable[ChatModel | Peer] | None
+    """Other models, which each answer once. Their agreement joins the confidence."""
     length_normalize: bool
     """Whether `sequence_probability` is a geometric mean, as by default, or a product."""
     top_k_logprobs: int
@@ -87,6 +90,7 @@ _DEFAULTS: QuantifierOptions = {
     "compare": None,
     "labels": None,
     "fields": None,
+    "peers": None,
     "length_normalize": True,
     "top_k_logprobs": 15,
     "nli_model_name": DEFAULT_NLI_MODEL,
@@ -143,4 +147,6 @@ def read_options(options: Mapping[str, Any]) -> tuple[Resources, Client]:
     settings = Settings.checked(**{name: given[name] for name in Settings.model_fields})
     limits = Limits.checked(**{name: given[name] for name in Limits.model_fields})
     resources = Resources(settings, given["device"], given["postprocessor"], nli, splitter)
-    return replace(resources, is_comparison_named=is_named), Client(limits)
+    peers = named_peers(given["peers"])
+    client = Client(limits, {peer.name: Client(peer.limits(limits)) for peer in peers})
+    return replace(resources, peers=peers, is_comparison_named=is_named), client

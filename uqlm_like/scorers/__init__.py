@@ -1,6 +1,16 @@
 """Scorers: small pure functions of `Evidence`. Importing a family registers its scorers."""
 
-from uqlm_like.scorers import claims, consistency, graph, hybrid, judges, semantic, token, verdict
+from uqlm_like.scorers import (
+    claims,
+    consistency,
+    graph,
+    hybrid,
+    judges,
+    peers,
+    semantic,
+    token,
+    verdict,
+)
 from uqlm_like.scorers.base import Scorer
 from uqlm_like.scorers.registry import all_scorers, get_scorer, scorer
 
@@ -13,6 +23,7 @@ __all__ = [
     "graph",
     "hybrid",
     "judges",
+    "peers",
     "scorer",
     "semantic",
     "token",

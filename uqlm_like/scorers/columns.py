@@ -18,9 +18,13 @@ _YIELDING_COLUMNS = ("final_answer", "declined")
 REFINED_COLUMNS = ("refined_response", "refined_confidence")
 
 
-def trailing_columns(scorers: Collection[str]) -> list[str]:
-    return [*TRAILING_COLUMNS, *(name for name in _YIELDING_COLUMNS if name not in scorers)]
+def trailing_columns(scorers: Collection[str], *, has_peers: bool = False) -> list[str]:
+    yielding = [*_YIELDING_COLUMNS, *["peer_responses"] * has_peers]
+    return [*TRAILING_COLUMNS, *(name for name in yielding if name not in scorers)]
 
 
-def columns_for(scorers: Collection[str], *, is_refined: bool) -> list[str]:
-    return [*LEADING_COLUMNS, *scorers, *trailing_columns(scorers), *REFINED_COLUMNS * is_refined]
+def columns_for(
+    scorers: Collection[str], *, is_refined: bool, has_peers: bool = False
+) -> list[str]:
+    trailing = trailing_columns(scorers, has_peers=has_peers)
+    return [*LEADING_COLUMNS, *scorers, *trailing, *REFINED_COLUMNS * is_refined]

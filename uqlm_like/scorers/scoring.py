@@ -8,11 +8,12 @@ from typing import NamedTuple, Protocol
 
 from uqlm_like.errors import InputError, Unscorable, describe, unknown_name
 from uqlm_like.evidence import Evidence
-from uqlm_like.needs import Need
+from uqlm_like.needs import Need, with_prerequisites
 from uqlm_like.scorers import hybrid, token
 from uqlm_like.scorers.base import Scorer
 from uqlm_like.scorers.by_shape import settled_by_shape
 from uqlm_like.scorers.claims import ClaimScoring
+from uqlm_like.scorers.peers import PeerAgreement, PeerVote, is_peer_agreement, peer_agreement
 from uqlm_like.scorers.registry import get_scorer
 from uqlm_like.scorers.semantic import EntropyForm, entropy_form
 
@@ -71,6 +72,15 @@ class WeightedMean:
         used = [index for index, weight in enumerate(given) if weight]
         return cls([scorers[i] for i in used], [given[i] / math.fsum(given) for i in used])
 
+    def without(self, is_left_out: Callable[[Scorer], bool]) -> tuple["WeightedMean", float]:
+        """The mean of the other scorers, which may be none, and the share that these had."""
+        kept = [
+            (s, w) for s, w in zip(self.inputs, self.weights, strict=True) if not is_left_out(s)
+        ]
+        whole = math.fsum(weight for _, weight in kept)
+        mean = WeightedMean([s for s, _ in kept], [weight / whole for _, weight in kept])
+        return mean, 1 - whole if len(kept) < len(self.inputs) else 0.0
+
     @property
     def description(self) -> str:
         terms = sorted(zip((scorer.name for scorer in self.inputs), self.weights, strict=True))
@@ -116,6 +126,8 @@ class Scoring:
     """Set where the confidence is made from that of the answer's claims."""
     if_whole: "Scoring | None" = None
     """What takes its place under compare="whole", if anything does."""
+    vote: PeerVote | None = None
+    """Set where peers' answers join the confidence that the combiner gives."""
 
     @property
     def hidden(self) -> list[Scorer]:
@@ -127,7 +139,8 @@ class Scoring:
     def description(self) -> str:
         """Equal where confidences compare."""
         over = f", {self.by_claim.aggregation} over claims" if self.by_claim else ""
-        return self.combiner.description + over
+        parts = [self.combiner.description, self.vote.description if self.vote else ""]
+        return ", with ".join(filter(None, parts)) + over
 
     @property
     def needs(self) -> frozenset[str]:
@@ -135,6 +148,53 @@ class Scoring:
         return self.also_needs.union(
             *(scorer.needs for scorer in self.scorers),
             *(scorer.needs_for_confidence for scorer in averaged),
+            self.vote.agreement.as_scorer().needs if self.vote else (),
+        )
+
+    def with_peers(self, names: Sequence[str]) -> "Scoring":
+        """This scoring, joined by the vote of these peers. A fit has weighed its peers already."""
+        mean = self.combiner
+        if not isinstance(mean, WeightedMean):
+            return self
+        if_whole = self.if_whole and self.if_whole.with_peers(names)
+        if self.vote:
+            return replace(self, vote=replace(self.vote, names=tuple(names)), if_whole=if_whole)
+        agreement = PeerAgreement(self.by_claim if Need.SUPPORT in self.needs else None)
+        is_grounded = any(Need.SOURCE_CHECKS in scorer.needs for scorer in mean.inputs)
+        vote, scorers = PeerVote(agreement, tuple(names), only_lowers=is_grounded), self.scorers
+        if any(map(is_peer_agreement, scorers)):  # the caller has given it its weight
+            mean, share = mean.without(is_peer_agreement)
+            vote = replace(vote, share=share)
+        elif all(scorer.name != peer_agreement.name for scorer in scorers):
+            scorers = [*scorers, agreement.as_scorer()]
+        return replace(self, scorers=scorers, combiner=mean, vote=vote, if_whole=if_whole)
+
+    def without_vote(self) -> "Scoring":
+        """What scores a row before its peers are heard."""
+        scorers = [scorer for scorer in self.scorers if not is_peer_agreement(scorer)]
+        return replace(self, scorers=scorers, vote=None)
+
+    def without_samples(self) -> "Scoring":
+        """For a run with peers only. Without a vote, there is no such scoring."""
+        if self.vote is None:
+            return self
+
+        def reads_samples(scorer: Scorer) -> bool:
+            return Need.SAMPLES in scorer.needs_for_confidence
+
+        combiner = self.combiner
+        if isinstance(combiner, WeightedMean):
+            combiner, _ = combiner.without(reads_samples)
+        else:  # a fit has a stage for rows without samples
+            combiner = getattr(combiner, "without_samples", combiner)
+        return replace(
+            self,
+            scorers=[scorer for scorer in self.scorers if not reads_samples(scorer)],
+            combiner=combiner,
+            also_needs=frozenset(
+                n for n in self.also_needs if Need.SAMPLES not in with_prerequisites([n])
+            ),
+            vote=self.vote if combiner.inputs else replace(self.vote, share=1.0),
         )
 
     def entropy_form(self, evidence: Evidence) -> EntropyForm | None:
@@ -151,6 +211,20 @@ class Scoring:
 
     def __call__(self, evidence: Evidence) -> Scored:
         """Never raises: what cannot be computed is NaN, and `error` says why."""
+        own = self._by_combiner(evidence)
+        return self.after_vote(own, evidence) if self.vote else own
+
+    def after_vote(self, own: Scored, evidence: Evidence) -> Scored:
+        """`own`, with the peers' column, their part in the confidence, and their failures."""
+        assert self.vote is not None
+        agreement, confidence, reasons = self.vote.outcome(own.confidence, evidence)
+        column = {s.name: agreement for s in self.scorers if is_peer_agreement(s)}
+        scores = own.scores | column
+        in_order = {s.name: scores[s.name] for s in self.scorers if s.name in scores} | scores
+        unsaid = [reason for reason in reasons if reason not in (own.error or "")]
+        return Scored(in_order, confidence, "; ".join(filter(None, [own.error, *unsaid])) or None)
+
+    def _by_combiner(self, evidence: Evidence) -> Scored:
         failed: dict[str, list[str]] = {}
 
         def attempt(name: str, compute: Callable[[Evidence], float]) -> float:
@@ -168,7 +242,8 @@ class Scoring:
                 return math.nan
             return self.combiner(read, evidence)
 
-        scores = {scorer.name: attempt(scorer.name, scorer) for scorer in self.scorers}
+        columns = [s for s in self.scorers if not (self.vote and is_peer_agreement(s))]
+        scores = {scorer.name: attempt(scorer.name, scorer) for scorer in columns}
         confidence = attempt("confidence", combined)
         for names in failed.values():  # a reason that a column gives is not repeated
             if len(names) > 1 and names[-1] == "confidence":

@@ -1,0 +1,96 @@
+"""Checking a caller's peers, and reading the peers' answers that a caller already has."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from uqlm_like.collectors.setup import ChatModel
+from uqlm_like.engine.recipe import Recipe
+from uqlm_like.errors import InputError
+from uqlm_like.evidence import Evidence, PeerAnswer
+from uqlm_like.llm.fingerprint import model_key
+from uqlm_like.llm.identity import account_key
+from uqlm_like.llm.peers import MOST_PEERS, Peer, unnamed_peer
+from uqlm_like.llm.prompts import in_order, is_missing
+from uqlm_like.llm.wrappers import routes_of
+from uqlm_like.quantifiers.inputs import each_row, given_generation
+from uqlm_like.scorers.scoring import Scoring, WeightedMean
+
+
+def warn_if_own_peer(llm: ChatModel | None, peers: Sequence[Peer]) -> None:
+    def identity(model: ChatModel) -> object:
+        route = routes_of(model)[0].for_plain_text()
+        return account_key(route), model_key("model", route)
+
+    for peer in peers:
+        with contextlib.suppress(TypeError):  # only a call's config will name the model
+            if llm is not None and identity(peer.llm) == identity(llm):
+                warnings.warn(
+                    f"The peer {peer.name!r} is the model that answers. It will repeat the answer, "
+                    "right or wrong, and so raise every confidence. Choose another model.",
+                    stacklevel=4,
+                )
+
+
+def check_can_ask(recipe: Recipe) -> None:
+    """Raise if new answers would be scored by peers that there is no way to ask."""
+    if vote := recipe.scoring.vote:
+        asked = {peer.name for peer in recipe.resources.peers}
+        if (absent := [name for name in vote.names if name not in asked]) or not asked:
+            wanted = f"the answers of {', '.join(map(repr, absent))}" if absent else "other models"
+            raise InputError(f"These scores need {wanted}. Pass the models as `peers=[...]`.")
+
+
+def with_peer_responses(evidence: list[Evidence], scoring: Scoring, given: Any) -> list[Evidence]:
+    """The rows with `score`'s `peer_responses`."""
+    if given is None:
+        return evidence
+    if scoring.vote is None and not isinstance(scoring.combiner, WeightedMean):
+        raise InputError(
+            "This ensemble was fitted without peers, or found none of them useful, so it does "
+            "not read `peer_responses`."
+        )
+    is_lone_row = len(evidence) == 1 and (isinstance(given, Mapping) or _is_one_answer(given))
+    cells = [given] if is_lone_row else list(in_order(given, "peer_responses"))
+    if len(evidence) == 1 and all(map(_is_one_answer, cells)):
+        cells = [cells]
+    if len(cells) != len(evidence):
+        raise InputError(
+            f"There are {len(evidence)} responses but {len(cells)} peer_responses. It takes a "
+            "list of answers for each response."
+        )
+    names = scoring.vote.names if scoring.vote else ()
+    return each_row(lambda row, cell: with_peer_answers(row, cell, names), evidence, cells)
+
+
+def with_peer_answers(evidence: Evidence, cell: Any, names: Sequence[str] = ()) -> Evidence:
+    """A row with its peers' answers: one, a dictionary by name, or a list in the order of `names`.
+
+    An answer that is None stands for a peer that failed.
+    """
+    if is_missing(cell):
+        return evidence
+    if not isinstance(cell, Mapping):
+        listed = [cell] if _is_one_answer(cell) else in_order(cell, "its peer_responses")
+        cell = {
+            names[place] if place < len(names) else unnamed_peer(place): answer
+            for place, answer in enumerate(listed)
+        }
+    if len(cell) > MOST_PEERS:
+        raise InputError(f"it has {len(cell):,} peers' answers, and the limit is {MOST_PEERS}")
+    answers = {
+        str(name): PeerAnswer(failure="its answer is missing")
+        if is_missing(answer)
+        else PeerAnswer(reply=given_generation(answer, None, evidence.prompt))
+        for name, answer in cell.items()
+    }
+    return evidence.replace(peers=answers or None)
+
+
+def _is_one_answer(value: Any) -> bool:
+    return isinstance(value, str | int | float | BaseMessage) and not is_missing(value)
