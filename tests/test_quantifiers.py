@@ -65,7 +65,7 @@ def test_an_answer_that_no_sample_agrees_with_is_not_confident(name):
 
 def test_each_piece_of_evidence_is_fetched_once():
     llm = ScriptedChat(script=lambda prompt, _: "True" if "Proposed" in prompt else "Rome")
-    uq = WhiteBoxUQ(llm, NO_MODELS, nli=WordComparer())
+    uq = WhiteBoxUQ(llm, NO_MODELS, nli=WordComparer(), peers=[answering("Rome")])
     [row] = uq.generate_and_score_sync("Q?", 10, documents="It is Rome.")
     assert row.error is None
     assert sorted((call["temperature"], call["n"]) for call in llm.calls) == [

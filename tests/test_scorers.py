@@ -128,7 +128,7 @@ LOCAL = [
     for n, s in all_scorers().items()
     if not s.needs
     & {Need.P_TRUE, Need.HIDDEN_STATE, Need.SIMILARITIES, Need.BERT_SCORES, Need.VERDICTS}
-    and Need.SOURCE_CHECKS not in s.needs
+    and not s.needs & {Need.SOURCE_CHECKS, Need.PEERS}
 ]
 
 

@@ -234,8 +234,6 @@ class PeerAnswer(Record):
     declined: bool = False
     is_own_model: bool = False
     """Whether a fallback made this the model that gave the answer, so that it has no vote."""
-    schema_name: str | None = None
-    """The schema that it was asked to fill."""
     key: dict[str, Any] = Field(default_factory=dict)
     """The model and the settings that made it. Empty for an answer that was given."""
 

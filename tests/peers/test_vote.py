@@ -276,3 +276,12 @@ async def test_sampling_stops_once_the_peers_have_decided(peers, threshold, samp
     assert (row.confidence >= threshold, row.error) == (passes, None)
     assert row.num_samples > 2 if samples is None else row.num_samples == samples
     assert [len(model.calls) for model in models] == [1] * len(models)
+
+
+@pytest.mark.parametrize(("samples", "disputed"), [(3, ONE_AGAINST), (0, 0)])
+async def test_a_peer_votes_on_each_field(samples, disputed):
+    llm, peer = saying("own", '{"id": 7, "total": 10}'), saying("a", '{"id": 7, "total": 12}')
+    row = await row_of(llm, peer, prompt="Extract.", samples=samples)
+    found = [(field.path, field.confidence, field.alternatives) for field in row.fields]
+    assert found == [("id", 1, []), ("total", pytest.approx(disputed), [12])]
+    assert row.confidence == pytest.approx(disputed)

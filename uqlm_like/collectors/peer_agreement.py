@@ -27,7 +27,7 @@ def with_read_peers(
     def read(peer: PeerAnswer) -> PeerAnswer:
         if peer.reply is None:
             return peer
-        reply = in_form_of(answer, peer.reply, peer.schema_name) if peer.schema_name else peer.reply
+        reply = in_form_of(answer, peer.reply)
         try:
             [reply] = read_like(answer, [prepared(reply)], prompt, resources)
         except Unscorable as failure:

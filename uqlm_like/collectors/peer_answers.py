@@ -34,7 +34,7 @@ class _Contact:
     endpoints: list[Endpoint]
     """The peer's model and then its fallbacks, with the answering model's tools and schema."""
     keys: list[Key]
-    schema_name: str | None
+    answer_format: AnswerFormat
     outage: str = ""
     paused_until: float = -math.inf
 
@@ -49,12 +49,13 @@ def _contact(peer: Peer, setup: Setup) -> _Contact:
         client = setup.client.peers[peer.name]
         routes = [endpoint.route for endpoint in client.endpoints(peer.llm, setup.config)]
         keys = [model_key("model", route) | setup.settings.key("system_prompt") for route in routes]
+        like = setup.endpoints[0].route if setup.endpoints else routes[0]
+        answer_format = AnswerFormat.of(like)
         if setup.endpoints:
-            like = setup.endpoints[0].route
             routes = [formatted_like(route, like) for route in routes]
-            keys = [key | {"format": fingerprint(vars(AnswerFormat.of(like)))} for key in keys]
+            keys = [key | {"format": fingerprint(answer_format)} for key in keys]
         endpoints = list(map(client.endpoint, routes))
-        return _Contact(endpoints, keys, AnswerFormat.of(routes[0]).schema_name)
+        return _Contact(endpoints, keys, answer_format)
 
     return setup.once(peer, make)
 
@@ -124,7 +125,7 @@ async def _answer_of(peer: Peer, draft: Draft, messages: list[BaseMessage]) -> P
             if isinstance(error, ModelUnavailableError):
                 _pause(contact, peer.name, failure)
             break
-        return PeerAnswer(reply=reply, key=key, schema_name=contact.schema_name)
+        return PeerAnswer(reply=contact.answer_format.marked(reply), key=key)
     return PeerAnswer(failure=failure, key=contact.keys[0])
 
 

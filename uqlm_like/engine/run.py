@@ -191,7 +191,10 @@ class Run:
             return ()
         needs = self.scoring.needs
         panels = [sample_agreements(evidence)] if Need.SAMPLES in needs else []
-        return scored_fields(evidence, panels, reads_tokens=Need.LOGPROBS in needs)
+        with_peers = self.scoring.vote.of_part if self.scoring.vote else None
+        return scored_fields(
+            evidence, panels, reads_tokens=Need.LOGPROBS in needs, with_peers=with_peers
+        )
 
     def _row(self, index: int, evidence: Evidence) -> Row:
         scores, confidence, error = (self.stopping or self.scoring)(evidence)

@@ -31,6 +31,7 @@ def report_on(answer: ScoredAnswer, decision: Decision) -> dict[str, Any]:
         "error": row.error and _EXCEPTION_TEXT.sub(r"\1", row.error),
         **({"claims": claims, "refined": answer.is_refined} if claims else {}),
         **({"fields": fields} if fields else {}),
+        **({"peers": {p.name: _finite(p.agreement) for p in row.peers}} if row.peers else {}),
     }
 
 

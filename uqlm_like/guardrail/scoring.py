@@ -78,6 +78,8 @@ class Asker:
         if self._is_unchecked(draft) or threshold == math.inf or not goes_to_a_vote(policy, row):
             return row, threshold
         count = run.plan.num_samples or policy.num_responses or None
+        if policy.uq.peer_names and policy.num_responses == 0:
+            count = 0
         vote = self._without_unchecked(voter(policy.uq).start(count, **self._call))
         return (await vote.score(0, row.evidence)).row, vote_threshold(policy)
 

@@ -54,10 +54,6 @@ class AnswerFormat:
             tools, _choice_in(options.get("tool_choice")) if tools else None, schema, is_json
         )
 
-    @property
-    def schema_name(self) -> str | None:
-        return self.schema["title"] if self.schema else None
-
     def is_met_by(self, other: "AnswerFormat") -> bool:
         """Whether a model that is bound to `other` can give the same answers."""
         fields = [(each.schema or {}).get("properties", {}).keys() for each in (self, other)]
@@ -85,6 +81,13 @@ class AnswerFormat:
         bound = routes_of(model.bind_tools(tools, **{"tool_choice": choice} if choice else {}))[0]
         return bound if is_a_tool else replace(bound, options={**route.options, **bound.options})
 
+    def marked(self, reply: Generation) -> Generation:
+        """`reply`, marked if it calls the one tool among several that stands for the schema."""
+        if not (self.schema and reply.is_tool_call):
+            return reply
+        names = [call["name"] for call in json.loads(reply.text)]
+        return reply.replace(fills_schema=names == [self.schema["title"]])
+
 
 def formatted_like(route: Route, other: Route) -> Route:
     """`route` with the tools, the schema and the stop sequences that are bound to `other`.
@@ -107,24 +110,22 @@ def formatted_like(route: Route, other: Route) -> Route:
     return replace(route, model=bound.model, options=options)
 
 
-def in_form_of(answer: Generation, reply: Generation, schema_name: str) -> Generation:
-    """`reply` as a tool call if `answer` is one, and as JSON if not.
+def in_form_of(answer: Generation, reply: Generation) -> Generation:
+    """`reply` as a tool call if `answer` is one, and as JSON if not, where they fill a schema.
 
     Some providers fill a schema by calling a tool of its name, and others write the JSON as text.
     """
-    if reply.is_blank or reply.is_tool_call == answer.is_tool_call:
+    call = answer if answer.is_tool_call else reply
+    if reply.is_blank or reply.is_tool_call == answer.is_tool_call or not call.fills_schema:
         return reply
     try:
-        calls = json.loads((answer if answer.is_tool_call else reply).text)
-        if [call["name"] for call in calls] != [schema_name]:
-            return reply
-        if answer.is_tool_call:
-            text = calls_as_text([{"name": schema_name, "args": json.loads(reply.text)}])
-        else:
-            text = json.dumps(calls[0]["args"], ensure_ascii=False)
+        [filled] = json.loads(call.text)
+        if call is reply:
+            return Generation(text=json.dumps(filled["args"], ensure_ascii=False))
+        text = calls_as_text([filled | {"args": json.loads(reply.text)}])
     except (ValueError, RecursionError):
         return reply
-    return Generation(text=text, is_tool_call=answer.is_tool_call)
+    return Generation(text=text, is_tool_call=True, fills_schema=True)
 
 
 def _names(tools: tuple[Json, ...]) -> set[str]:

@@ -17,6 +17,7 @@ from uqlm_like.llm.fingerprint import model_key
 from uqlm_like.llm.identity import account_key
 from uqlm_like.llm.peers import MOST_PEERS, Peer, unnamed_peer
 from uqlm_like.llm.prompts import in_order, is_missing
+from uqlm_like.llm.sdk_replies import is_sdk_reply, messages_in
 from uqlm_like.llm.wrappers import routes_of
 from uqlm_like.quantifiers.inputs import each_row, given_generation
 from uqlm_like.scorers.scoring import Scoring, WeightedMean
@@ -75,7 +76,7 @@ def with_peer_answers(evidence: Evidence, cell: Any, names: Sequence[str] = ()) 
     """
     if is_missing(cell):
         return evidence
-    if not isinstance(cell, Mapping):
+    if _is_one_answer(cell) or not isinstance(cell, Mapping):
         listed = [cell] if _is_one_answer(cell) else in_order(cell, "its peer_responses")
         cell = {
             names[place] if place < len(names) else unnamed_peer(place): answer
@@ -86,11 +87,12 @@ def with_peer_answers(evidence: Evidence, cell: Any, names: Sequence[str] = ()) 
     answers = {
         str(name): PeerAnswer(failure="its answer is missing")
         if is_missing(answer)
-        else PeerAnswer(reply=given_generation(answer, None, evidence.prompt))
+        else PeerAnswer(reply=given_generation(messages_in(answer)[0], None, evidence.prompt))
         for name, answer in cell.items()
     }
     return evidence.replace(peers=answers or None)
 
 
 def _is_one_answer(value: Any) -> bool:
-    return isinstance(value, str | int | float | BaseMessage) and not is_missing(value)
+    is_plain = isinstance(value, str | int | float | BaseMessage) and not is_missing(value)
+    return is_plain or is_sdk_reply(value)

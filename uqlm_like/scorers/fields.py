@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -47,12 +47,17 @@ def weakest_field_support(agreements: Sequence[Agreement]) -> float:
 
 
 def scored_fields(
-    evidence: Evidence, panels: Sequence[Sequence[Agreement]], *, reads_tokens: bool
+    evidence: Evidence,
+    panels: Sequence[Sequence[Agreement]],
+    *,
+    reads_tokens: bool,
+    with_peers: Callable[[float, Sequence[float], Evidence], float] | None = None,
 ) -> tuple[ScoredField, ...]:
     """The answer's fields in order, then those that only references have.
 
     Each panel holds the agreements of one kind of reference, such as the samples. A field's
     confidence is the mean of its support in each panel and, with `reads_tokens`, its probability.
+    `with_peers` then joins the vote of each peer to it.
     """
     try:
         fields = AnswerFields.of(evidence.response) if evidence.shape == "fields" else None
@@ -61,21 +66,26 @@ def scored_fields(
     if fields is None:
         return ()
     probabilities = field_probabilities(evidence.response, fields) if reads_tokens else {}
-    differences = [(panel, _by_path(panel)) for panel in panels if panel]
+    panels = [panel for panel in panels if panel]
+    peers = [[each] for each in (evidence.peer_agreements or {}).values() if with_peers]
+    differences = [(panel, _by_path(panel)) for panel in (*panels, *peers)]
     unreadable = [sum(each.fields is None for each in panel) for panel, _ in differences]
 
     def scored(path: str, value: Any, *, counts: bool, is_missing: bool) -> ScoredField:
         scores = [probabilities[path]] if path in probabilities else []
+        votes: list[float] = []
         others = []
-        for (panel, by_path), lost in zip(differences, unreadable, strict=True):
+        for place, ((panel, by_path), lost) in enumerate(zip(differences, unreadable, strict=True)):
             own = by_path.get(path, [])
             others += [difference.value for difference in own]
             if all(difference.is_judged for difference in own):
-                scores.append((len(panel) - lost - len(own)) / len(panel))
+                support = (len(panel) - lost - len(own)) / len(panel)
+                (scores if place < len(panels) else votes).append(support)
+        confidence = fmean(scores or [math.nan])
         return ScoredField(
             path=path,
             value=value,
-            confidence=fmean(scores or [math.nan]),
+            confidence=with_peers(confidence, votes, evidence) if with_peers else confidence,
             alternatives=_commonest_first(others),
             counts=counts,
             is_missing=is_missing,

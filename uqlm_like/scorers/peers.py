@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from uqlm_like.errors import Unscorable, describe
@@ -110,8 +110,16 @@ class PeerVote:
         """The confidence of an answer or of a part of it. A share of 1 does not read `own`."""
         if not (share := self.share_of(len(votes))):
             return own
-        both = fmean(votes) if share == 1 else min(1.0, share * fmean(votes) + (1 - share) * own)
+        both = fmean(votes) if share == 1 else own + share * (fmean(votes) - own)
         return min(own, both) if self.only_lowers else both
+
+    def of_part(self, own: float, votes: Sequence[float], evidence: Evidence) -> float:
+        """The confidence of a claim or a field, given the votes of the peers that answered.
+
+        A fit weighs its peers for the answer as a whole, so for a part they count as usual.
+        """
+        vote = replace(self, share=1.0 if math.isnan(own) else self.share or None)
+        return vote.joined(own, [*votes, *[0.0] * len(failures_of(evidence))]) if votes else own
 
     def outcome(self, own: float, evidence: Evidence) -> tuple[float, float, list[str]]:
         """A row's `peer_agreement`, its confidence, and what went wrong."""
@@ -135,13 +143,13 @@ class PeerVote:
         answered = [name for name, peer in (evidence.peers or {}).items() if peer.has_answered]
         rows = [row for name in answered if (row := _as_only_sample(evidence, name))]
         by_peer = [scoring.claims(row) for row in rows]
-        if self.only_lowers or not (by_peer or (own and not answered)):
+        if self.only_lowers or not by_peer:
             return tuple(own)
-        lost, claims = [0.0] * len(failures_of(evidence)), []
+        claims = []
         for place, claim in enumerate(own or by_peer[0]):
-            votes = [*(each[place].confidence for each in by_peer), *lost]
-            confidence = self.joined(claim.confidence if own else math.nan, votes)
-            scores = (claim.scores if own else {}) | {"peer_agreement": fmean(votes or [math.nan])}
+            votes = [each[place].confidence for each in by_peer]
+            confidence = self.of_part(claim.confidence if own else math.nan, votes, evidence)
+            scores = (claim.scores if own else {}) | {"peer_agreement": fmean(votes)}
             removed = scoring.threshold is not None and not confidence >= scoring.threshold
             claims.append(claim.replace(confidence=confidence, scores=scores, removed=removed))
         return tuple(claims)
