@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, fbeta_score
 
 from uqlm_like import InputError, certify_threshold, tune_threshold
+from uqlm_like.learn.risk_control import _is_good_start, cuts_of
 
 
 def test_29_right_answers_certify_10_percent_and_28_do_not():
@@ -101,3 +102,33 @@ def test_tuned_thresholds_are_the_best_by_scikit_learns_measures(pairs):
 def test_a_promise_must_be_a_share(options):
     with pytest.raises(InputError, match="between 0 and 1"):
         certify_threshold([1], [True], **options)
+
+
+def test_the_start_of_testing_ignores_the_labels_that_it_tests():
+    """The promise rests on this: whether a cut starts the tests depends only on labels below it."""
+    draws, scores = np.random.default_rng(0), np.linspace(1, 0, 300).round(2).tolist()
+    verdicts = set()
+    for _ in range(60):
+        correct = draws.random(300) > 0.3 * (1 - np.array(scores))
+        cuts = cuts_of(scores, correct.tolist())
+        place = draws.integers(10, len(cuts))
+        correct[: cuts[place].accepted] = draws.random(cuts[place].accepted) > 0.5
+        others = cuts_of(scores, correct.tolist())
+        verdict = _is_good_start(cuts[place], cuts, 0.1, 0.05)
+        assert _is_good_start(others[place], others, 0.1, 0.05) == verdict
+        verdicts.add(verdict)
+    assert verdicts == {True, False}
+
+
+def test_a_test_gets_all_of_delta():
+    # At a rate of 0.1, 12 errors or fewer in 200 have a chance of 0.032, and 13 of 0.057.
+    def coverage(wrong):
+        correct = [False] * wrong + [True] * (200 - wrong) + [False] * 800
+        return certify_threshold([1] * 200 + [0.5] * 400 + [0] * 400, correct, 0.1).coverage
+
+    assert (coverage(12), coverage(13)) == (0.2, 0)
+
+
+def test_it_uses_the_answers_at_every_score_when_all_are_about_as_good():
+    correct = ([False] + [True] * 15) * 32
+    assert certify_threshold(np.linspace(1, 0, 512), correct, 0.1).coverage == 1
