@@ -8,6 +8,8 @@ import sys
 import time
 from pathlib import Path
 
+UQLMS_DEFAULTS = ["semantic_negentropy", "noncontradiction", "exact_match", "cosine_sim"]
+
 
 def time_import(library):
     start = time.perf_counter()
@@ -84,7 +86,9 @@ def time_defaults(library, model, sets, warm_up):
     import torch
 
     torch.set_num_threads(1)
-    uq = importlib.import_module(library).BlackBoxUQ(nli_model_name=model, device="cpu")
+    # Ours loads the same weights by name. uqlm's `score` fails unless its defaults are spelled out.
+    options = {"scorers": UQLMS_DEFAULTS, "nli_model_name": model} if library == "uqlm" else {}
+    uq = importlib.import_module(library).BlackBoxUQ(device="cpu", **options)
 
     def seconds(prompts, **answers):
         start, system = time.process_time(), os.times().system
