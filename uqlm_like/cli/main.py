@@ -11,6 +11,7 @@ from uqlm_like import __version__
 from uqlm_like.cli.ask import ask
 from uqlm_like.cli.evaluate import evaluate
 from uqlm_like.cli.score import score
+from uqlm_like.cli.warm_up import warm_up
 from uqlm_like.errors import NoLogprobsError, UQError, describe
 
 # Tracebacks with local variables would print keys.
@@ -18,6 +19,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(ask)
 app.command()(score)
 app.command()(evaluate)
+app.command()(warm_up)
 
 
 def _print_version(is_wanted: bool) -> None:

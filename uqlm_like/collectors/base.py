@@ -59,6 +59,10 @@ class Collector(ABC):
     async def prepare(self, setup: Setup) -> None:  # noqa: B027 - most kinds have nothing to load
         """Load local models now, so that a wrong name fails before any request is paid for."""
 
+    async def warm_up(self, setup: Setup) -> None:
+        """Load all that `fetch` can come to need, also what `prepare` leaves until it is needed."""
+        await self.prepare(setup)
+
     def check(self, rows: Sequence[Evidence], setup: Setup) -> None:  # noqa: B027
         """Raise `InputError` if the piece cannot be fetched for these given answers."""
 

@@ -78,6 +78,13 @@ async def meanings_by_shape(draft: Draft) -> Meanings:
     return final_meanings_of(draft)
 
 
+async def warm_up_nli(setup: Setup) -> None:
+    """Load the NLI model and run it once, since its first pass is slow."""
+    if setup.resources.nli is None:
+        model = await load_nli(setup.settings.nli_model_name, setup.resources.device)
+        await model.relate("", [("It rains.", "It is wet.")])
+
+
 class NLICollector(Collector):
     """A kind of evidence that is made by judging entailment."""
 
@@ -87,6 +94,9 @@ class NLICollector(Collector):
 
     def key(self, setup: Setup) -> Key:
         return super().key(setup) | setup.key_of("nli", setup.resources.nli)
+
+    async def warm_up(self, setup: Setup) -> None:
+        await warm_up_nli(setup)
 
     async def prepare(self, setup: Setup) -> None:
         # Many answers are settled by value or by text. So the model is loaded ahead only where a

@@ -5,9 +5,11 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
+from uqlm_like.concurrency import run_sync
 from uqlm_like.errors import InputError, missing_extra
 from uqlm_like.guardrail.model import Guardrail
 from uqlm_like.guardrail.policy import Policy
+from uqlm_like.guardrail.warm_up import warm_up
 from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.quantifiers.base import Quantifier
 
@@ -27,6 +29,14 @@ class GuardrailMiddleware(AgentMiddleware[Any, Any, Any]):
         self, uq: Quantifier, threshold: float | Certificate | None = None, **options: Any
     ) -> None:
         self.policy = Policy(uq=uq, threshold=threshold, **options)
+
+    def warm_up(self) -> None:
+        """Fetch and load the local models now, so that the first call does not wait for them."""
+        run_sync(self.awarm_up())
+
+    async def awarm_up(self) -> None:
+        """`warm_up`, without blocking the event loop."""
+        await warm_up(self.policy, None, has_tools=True)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]

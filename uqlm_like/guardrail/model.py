@@ -32,7 +32,7 @@ from langchain_core.runnables import (
 )
 from pydantic import Field
 
-from uqlm_like.concurrency import iterate_sync
+from uqlm_like.concurrency import iterate_sync, run_sync
 from uqlm_like.errors import InputError
 from uqlm_like.guardrail import replies
 from uqlm_like.guardrail.binding import (
@@ -51,6 +51,7 @@ from uqlm_like.guardrail.callbacks import (
 )
 from uqlm_like.guardrail.policy import Policy
 from uqlm_like.guardrail.unchecked import check_names
+from uqlm_like.guardrail.warm_up import warm_up
 from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.llm.identity import model_name
 from uqlm_like.llm.side_effects import check_request, check_tools
@@ -148,6 +149,15 @@ class Guardrail(Policy, BaseChatModel):
         if self._route:
             return self._route.model.get_num_tokens_from_messages(messages, tools)
         return super().get_num_tokens_from_messages(messages, tools)
+
+    def warm_up(self) -> None:
+        """Fetch and load the local models now, so that the first call does not wait for them."""
+        run_sync(self.awarm_up())
+
+    async def awarm_up(self) -> None:
+        """`warm_up`, without blocking the event loop."""
+        has_tools = bool(self._route and self._route.options.get("tools"))
+        await warm_up(self, self.llm, has_tools=has_tools)
 
     def bind_tools(
         self, tools: Sequence[Any], *, tool_choice: Any = None, **kwargs: Any

@@ -43,7 +43,7 @@ def _emit(record: dict[str, Any]) -> None:
     if log.isEnabledFor(level):
         line = " ".join(f"{k}={_shown(record[k])}" for k in _SHOWN if record[k] is not None)
         log.log(level, "%s", line, extra={"uq": record})
-    if (events := _event_logger()) is not None:
+    if (events := event_logger()) is not None:
         try:
             events.emit(event_name="gen_ai.evaluation.result", attributes=_attributes(record))
         except Exception as error:  # an old or broken exporter must not cost the user the answer
@@ -73,7 +73,7 @@ def _attributes(record: dict[str, Any]) -> dict[str, Any]:
 
 
 @functools.cache
-def _event_logger() -> Any:
+def event_logger() -> Any:
     """It follows the application's logger provider, also one that is set later."""
     for module in ("opentelemetry.logs", "opentelemetry._logs"):  # it was renamed in 1.46
         with contextlib.suppress(ImportError):

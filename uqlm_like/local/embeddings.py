@@ -81,7 +81,7 @@ class BertScorer(_Encoder):
     """The F1 of Zhang et al. (2020), without weights or rescaling."""
 
     def __init__(self, name: str, device: str | None = None) -> None:
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        config = runtime.pretrained(transformers.AutoConfig, name)
         depth = max(1, round(_BERT_SCORE_DEPTH * config.num_hidden_layers))
         super().__init__(name, device, num_hidden_layers=depth)
 

@@ -16,7 +16,14 @@ if TYPE_CHECKING:
     from uqlm_like.local.nli import NLIModel
 
 _MODELS_KEPT = 6
+_OFFLINE_HINT = "HF_HUB_OFFLINE is set, so fetch it beforehand with `uqlm-like warm-up`. "
 _loaded: dict[tuple[Any, ...], Any] = {}
+
+
+def _is_offline() -> bool:
+    from huggingface_hub import is_offline_mode
+
+    return is_offline_mode()
 
 
 def _build(module: str, kind: str, name: str, *options: str | None) -> Any:
@@ -30,7 +37,8 @@ def _build(module: str, kind: str, name: str, *options: str | None) -> Any:
         except UQError:
             raise
         except (OSError, ValueError, RuntimeError, AssertionError) as error:
-            raise InputError(f"Cannot load the model {name!r}. {describe(error)}") from error
+            hint = _OFFLINE_HINT if isinstance(error, OSError) and _is_offline() else ""
+            raise InputError(f"Cannot load the model {name!r}. {hint}{describe(error)}") from error
         if len(_loaded) > _MODELS_KEPT:
             del _loaded[next(iter(_loaded))]
     return _loaded[key]
@@ -43,6 +51,10 @@ def _load(*key: Any) -> "Future[Any]":
     ready: Future[Any] = Future()
     ready.set_result(model)
     return ready
+
+
+def loaded_names() -> list[str]:
+    return list(dict.fromkeys(key[2] for key in list(_loaded)))
 
 
 def load_decoder(name: str, device: str | None, dtype: str | None) -> "Future[Decoder]":

@@ -8,6 +8,7 @@ import torch
 import transformers
 
 from uqlm_like.errors import InputError, unknown_name
+from uqlm_like.local.revisions import source_of
 
 Batch = dict[str, torch.Tensor]
 """The padded inputs of a model, by name."""
@@ -40,6 +41,12 @@ def pick_dtype(dtype: str | None, device: torch.device, *, on_cuda: torch.dtype)
     return torch.bfloat16 if native else torch.float32
 
 
+def pretrained(auto_class: Any, name: str, **options: Any) -> Any:
+    """A model, tokenizer or config at its pinned revision. No code of its repository is run."""
+    source, revision = source_of(name)
+    return auto_class.from_pretrained(source, revision=revision, trust_remote_code=False, **options)
+
+
 def load_checkpoint(
     auto_class: Any, name: str, device: torch.device, dtype: torch.dtype, **config: Any
 ) -> tuple[Any, Any]:
@@ -50,9 +57,9 @@ def load_checkpoint(
         logging.disable_progress_bar()
     logging.set_verbosity_error()
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        model, report = auto_class.from_pretrained(
-            name, dtype=dtype, trust_remote_code=False, output_loading_info=True, **config
+        tokenizer = pretrained(transformers.AutoTokenizer, name)
+        model, report = pretrained(
+            auto_class, name, dtype=dtype, output_loading_info=True, **config
         )
     finally:
         logging.set_verbosity(verbosity)

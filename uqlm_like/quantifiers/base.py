@@ -16,6 +16,7 @@ from uqlm_like.engine.provenance import Provenance
 from uqlm_like.engine.recipe import MOST_SAMPLES, Recipe
 from uqlm_like.engine.run import Run
 from uqlm_like.engine.stored import comparison_in, comparison_of
+from uqlm_like.engine.warm_up import warm_up
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Evidence
 from uqlm_like.learn.adaptive import adaptive_for
@@ -250,6 +251,18 @@ class Quantifier:
         async with contextlib.aclosing(run.rows(source)) as rows:
             async for row in rows:
                 yield row
+
+    def warm_up(self) -> None:
+        """Fetch and load the local models now, so that the first call does not wait for them.
+
+        It sends no request to a chat model. In async code, such as a server's start-up, await
+        `awarm_up` instead.
+        """
+        run_sync(self.awarm_up())
+
+    async def awarm_up(self) -> None:
+        """`warm_up`, without blocking the event loop."""
+        await warm_up(Setup(self.recipe.resources, self.plan(), self.client, self.llm))
 
     def as_runnable(
         self, num_responses: int | None = None, adaptive: bool | None = None
