@@ -25,6 +25,12 @@ def ends_with_user(conversation: Any) -> bool:
     return _role(last) in _USER_ROLES
 
 
+def last_reply(conversation: Any) -> Any | None:
+    """The assistant's message with which a logged conversation ends, if it ends with one."""
+    last = conversation[-1] if isinstance(conversation, list) and len(conversation) > 1 else None
+    return last if isinstance(last, dict) and last.get("role") == "assistant" else None
+
+
 def _role(message: Any) -> Any:
     if isinstance(message, dict):
         return is_sdk_message(message) and (message.get("role") or message.get("type"))

@@ -17,12 +17,13 @@ from uqlm_like.batch.cells import (
     read_list,
     read_structure,
 )
-from uqlm_like.batch.conversations import conversation_in, ends_with_user
+from uqlm_like.batch.conversations import conversation_in, ends_with_user, last_reply
 from uqlm_like.batch.readers import PROMPT_COLUMNS, TableFile
 from uqlm_like.batch.source import is_own_output, name_key, unused_name
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Evidence
 from uqlm_like.llm.prompts import is_missing, open_evidence
+from uqlm_like.llm.sdk_replies import is_sdk_reply
 from uqlm_like.quantifiers.inputs import given_evidence
 from uqlm_like.quantifiers.references import with_documents
 
@@ -46,7 +47,7 @@ class Choices:
 
     def header_names(self, *, has_model: bool) -> tuple[str, ...]:
         """The names by which to know the header."""
-        prompts = PROMPT_COLUMNS if self.prompt is None else (self.prompt,)
+        prompts = (*PROMPT_COLUMNS, "messages") if self.prompt is None else (self.prompt,)
         given = [name for name in (self.response, self.samples, self.documents) if name]
         return (*prompts, *given, *(() if has_model else (*RESPONSE_COLUMNS, *_SAMPLES_COLUMNS)))
 
@@ -72,12 +73,14 @@ class Layout:
     truncated: str | None = field(default=None, repr=False)
     """In an earlier output: the column that says whether the answer was cut off."""
     documents: str | None = field(default=None, repr=False)
+    has_sdk_samples: bool = field(default=False, repr=False)
 
     @classmethod
     def of(cls, table: TableFile, choices: Choices, *, has_model: bool) -> "Layout":
         layout = cls._by_name(table, choices, has_model=has_model)
         unused = _unused(table, layout.single_samples)
         layout = replace(layout, has_nulls=table.has_nulls, unused_samples=unused)
+        layout = replace(layout, has_sdk_samples=_has_sdk_replies(table, layout.samples))
         if is_own_output(table.columns) and layout.prompt == "prompt" and not choices.prompt:
             layout = replace(layout, input_columns=table.columns[: table.columns.index("prompt")])
         if is_own_output(table.columns) and layout.response == "response":
@@ -105,7 +108,7 @@ class Layout:
         def column(chosen: str | None, usual: Sequence[str], option: str) -> str | None:
             return table.find(*usual) if chosen is None else table.require(chosen, option=option)
 
-        prompt = column(choices.prompt, PROMPT_COLUMNS, "--column")
+        prompt = column(choices.prompt, PROMPT_COLUMNS, "--column") or _conversations(table)
         if choices.new_answers:
             if choices.response or choices.samples or not has_model:
                 raise InputError("--new-answers needs --model, and no column of given answers.")
@@ -115,7 +118,7 @@ class Layout:
         # Beside a question, `answer` is mostly the right answer, which is not what to score.
         loose = ("answer",) if (samples or singles) and not has_model else ()
         response = column(choices.response, (*RESPONSE_COLUMNS, *loose), "--response-column")
-        if response is None or response == prompt:
+        if response is None or (response == prompt and not _has_replies(table, response)):
             prompt = prompt or table.require(*PROMPT_COLUMNS, option="--column")
             if has_model and choices.samples is None:
                 return cls(prompt, asks_model=True)
@@ -177,14 +180,24 @@ class Layout:
             except InputError as problem:
                 raise InputError(f"in column {column!r}, {problem}") from None
 
-        response = _text_or_structure(row[self.response])
-        if self.truncated and as_text(row[self.truncated]).lower() == "true":
+        response = _reply_in(row[self.response])
+        if last := last_reply(prompt):
+            # Asked after its own answer, a model would repeat it.
+            if self.response == self.prompt or _says_the_same(last, response):
+                prompt, response = prompt[:-1], last if self.response == self.prompt else response
+        elif self.response == self.prompt:
+            response = None
+        is_cut_off = self.truncated and as_text(row[self.truncated]).lower() == "true"
+        if is_cut_off and not is_sdk_reply(response):
             response = AIMessage(response, response_metadata={"finish_reason": "length"})
-        samples = listed(self.samples) or self.singles_in(row)
+        if self.samples and is_sdk_reply(whole := _reply_in(row[self.samples])):
+            samples = [whole]
+        else:
+            samples = listed(self.samples) or self.singles_in(row)
         return given_evidence(
             prompt,
             response,
-            [_text_or_structure(as_shown(sample)) for sample in samples],
+            [_reply_in(as_shown(sample)) for sample in samples],
             listed(self.logprobs),
             listed(self.sample_logprobs),
         )
@@ -210,6 +223,21 @@ class Layout:
         return conversation_in(prompt) or prompt
 
 
+def _conversations(table: TableFile) -> str | None:
+    """The column "messages", as logs of requests have it."""
+    column = table.find("messages")
+    return column if column and any(conversation_in(row[column]) for row in table) else None
+
+
+def _has_replies(table: TableFile, column: str) -> bool:
+    return any(last_reply(conversation_in(row[column])) for row in table)
+
+
+def _says_the_same(message: Any, response: Any) -> bool:
+    first, second = (given_evidence(None, reply, None).answer for reply in (message, response))
+    return bool(first and second and first.text.strip() == second.text.strip())
+
+
 def _unused(table: TableFile, columns: Sequence[str]) -> frozenset[str]:
     """Those of a spreadsheet's columns that are blank all the way down."""
     blank = frozenset(columns if len(table) > 1 and not table.has_nulls else ())
@@ -223,6 +251,20 @@ def _documents_in(cell: Any) -> list[Any]:
     """A list of documents, or one. A blank cell means that none was retrieved."""
     listed = read_list(read_structure(cell), or_single=True)
     return [_text_or_structure(as_shown(document)) for document in listed]
+
+
+def _reply_in(cell: Any) -> Any:
+    """A text, or an SDK's whole reply, which a cell may hold as JSON or as Python prints it."""
+    if isinstance(cell, str) and is_sdk_reply(cell):
+        return reply if is_sdk_reply(reply := read_structure(cell)) else cell
+    return _text_or_structure(cell)
+
+
+def _has_sdk_replies(table: TableFile, column: str | None) -> bool:
+    """Whether the first row with samples has them as an SDK gave them."""
+    cells = (row[column] for row in table) if column else ()
+    first = next((cell for cell in cells if cell and not is_blank(cell)), None)
+    return any(map(is_sdk_reply, read_list(first, or_single=True)))
 
 
 def _text_or_structure(cell: Any) -> Any:
@@ -245,7 +287,7 @@ class Merge:
         same = {"prompt": layout.prompt, "response": layout.response}
         kept: dict[str, str] = {}
         for name in inputs:
-            if name == layout.samples == "sampled_responses":
+            if name == layout.samples == "sampled_responses" and not layout.has_sdk_samples:
                 continue  # the result's list has these, and any that were drawn
             collides = name in results and same.get(name) != name
             taken = [*inputs, *results, *kept.values()]
