@@ -68,7 +68,7 @@ def test_samples_that_each_slip_elsewhere_do_not_add_up(kind):
 
 def test_the_table_of_fields():
     samples = [INVOICE | {"total": 12.5, "tax": 3}] * 3 + [INVOICE | {"total": None}]
-    table = (scored("Paris", "Paris", "Paris") + scored(INVOICE, *samples)).fields_df()
+    table = (scored(*["Paris"] * 5) + scored(INVOICE, *samples)).fields_df()
     assert table.values.tolist() == [
         [1, "vendor", "Acme", 1.0, [], True, False],
         [1, "total", 120, 0.0, [12.5, None], True, False],

@@ -14,6 +14,7 @@ from uqlm_like.parts.structure import structure_of
 from uqlm_like.scorers.fields import scored_fields
 
 NEUTRAL = Relation(entails=False, entailment=0.0, contradiction=0.0)
+ANIMALS = ["cow", "goat", "horse", "sheep", "donkey", "goose", "rabbit", "pony"]
 
 
 def reply(value):
@@ -61,6 +62,7 @@ def disputed(*answers, **options):
         ("iban", "DE89 3704 0044", "DE8937040044"),
         ("order_id", 42, "42"),
         ("query", "SELECT a FROM t WHERE b > 1", "select a from t where b>1"),
+        ("input", '{"a": 1, "b": 2.0}', '{"b":2,"a":1}'),
         ("items", [], []),
         ("ratio", float("nan"), float("nan")),
     ],
@@ -100,6 +102,8 @@ def test_values_that_are_equal(key, first, second):
         ("note", "Send it to Jon Smith", "Send it to John Smith"),
         ("query", "SELECT a FROM t WHERE b > 1", "SELECT a FROM t WHERE b >= 1"),
         ("input", "rm -r the old files", "rm -f the old files"),
+        ("input", '{"to": "ann smith", "sum": 5}', '{"to": "bob smith", "sum": 5}'),
+        ("content", "a,b\n1,2\n3,4\n5,6 x", "a,b\n1,2\n3,4\n5,6 x\n7,8"),
         ("items", [], {}),
         ("items", [], [1]),
     ],
@@ -107,6 +111,24 @@ def test_values_that_are_equal(key, first, second):
 def test_values_that_never_agree_by_meaning(key, first, second):
     compared = comparison({key: first}, {key: second})
     assert compared.text_pairs == [] and compared.is_disputed
+
+
+def test_a_long_text_is_judged_only_by_its_sentences_that_differ():
+    shared = " ".join(f"The {animal} sleeps in its own corner of the barn." for animal in ANIMALS)
+    ours, theirs = f"{shared} Sales rose last year.", f"{shared} Sales fell last year."
+    compared = comparison({"summary": ours}, {"summary": theirs})
+    neighbour, pair = compared.text_pairs
+    assert "pony" in neighbour[1] and pair == ("Sales fell last year.", "Sales rose last year.")
+    assert compared.agreement({neighbour: SAME, pair: DIFFERENT}).support == 0
+    assert compared.agreement({neighbour: SAME, pair: NEUTRAL}).support == 1
+    assert comparison({"summary": f"{ours} It cost $500."}, {"summary": ours}).is_disputed
+
+
+@pytest.mark.parametrize(("tool", "agrees"), [("web_search", True), ("delete_emails", False)])
+def test_only_a_tool_that_reads_may_get_a_broader_query(tool, agrees):
+    ours, theirs = "offers from shops", "old offers from shops"
+    compared = comparison(calls((tool, {"query": ours})), calls((tool, {"query": theirs})))
+    assert compared.agreement({(theirs, ours): SAME, (ours, theirs): NEUTRAL}).support == agrees
 
 
 def test_digits_beyond_a_float_count():
@@ -170,6 +192,7 @@ def test_missing_extra_and_reordered(answer, sample, paths):
 def test_a_prompt_can_ask_for_a_ranking():
     answer = [{"n": 1}, {"n": 2}]
     assert disputed(answer, answer[::-1], prompt="What sort of order is this?") == []
+    assert disputed(answer, answer[::-1], prompt="He has the rank of major.") == []
     assert disputed(answer, answer[::-1], prompt="Rank these.") == ["[0].n", "[1].n"]
 
 
@@ -207,6 +230,9 @@ def test_shuffled_records_dispute_only_what_was_changed(seed):
         ({"category": "soup", "vegan": True, "steps": ["Boil the water first."]}, []),
         ({"name": "Ann", "age": 50, "insured": True, "reason": "Chest pain since Monday."}, []),
         ({"status": "ok", "reasoning": {"answer": 42}}, []),
+        ({"reasoning": "So it is 42.", "answer": ""}, []),
+        ({"employee": "Ann", "amount": 5, "justification": "Dinner with a client."}, []),
+        ({"answer": "yes", "delivery": "Leave it at the back door of the house."}, []),
         ({"explanation": "Light is scattered.", "confidence_score": 0.9}, ["confidence_score"]),
         ({"thought": "I should look it up.", "query": "boiling point"}, ["thought"]),
         ({"explanation": "Light is scattered by the air."}, []),

@@ -12,7 +12,8 @@ from uqlm_like.parts.json_parser import Node
 from uqlm_like.text import words
 
 _ASKS_FOR_RANKING = re.compile(
-    r"\b(?:rank|(?<!\bthe )sort(?! of)|ranked by|sorted (?:by|from)|in order of|top \d+"
+    r"\b(?:(?<!\bthe )(?<!\bhis )(?<!\bher )(?:rank|sort)(?! of| out|:)|ranked by|ordered by"
+    r"|sorted (?:by|from)|in order(?! to| for|:| ?#| \d)|top (?:\d+|three|five|ten)|chronologically"
     r"|in (?:(?:a|de)scending|chronological|alphabetical) order|(?:\w+est|best) first)\b",
     re.IGNORECASE,
 )

@@ -79,7 +79,7 @@ class FieldComparison:
     def _compare(self, ours: Node, theirs: Node | None, path: Path, *, is_reasoning: bool) -> None:
         if field := self._answer.by_path.get(path):
             if (match := self._match(ours, theirs, path)) is not True:
-                texts = match if match and match.pairs else None
+                texts = match if match and match.may_agree else None
                 self.mismatches[path] = _Mismatch(theirs, field.counts, texts)
             return
         is_same_type = theirs is not None and type(theirs.value) is type(ours.value)

@@ -49,8 +49,8 @@ SEQUENCES = _names(
 THINKING = _names(
     "cot raisonnement rationale razonamiento reasoning scratchpad thinking thought 思考 推理"
 )
-REASONING = THINKING | _names("begründung explanation explicación explication justification 解释")
-GROUNDS = _names("analysis evidence reason why 理由")
+REASONING = THINKING | _names("begründung explanation explicación explication 解释")
+GROUNDS = _names("analysis evidence justification reason why 理由")
 """These are reasoning beside a verdict, and content in a record, like the reason for a visit."""
 WORKING = _names("calculation solution step work working")
 """These are reasoning beside a result, and content anywhere else, like the steps of a recipe."""

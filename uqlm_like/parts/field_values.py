@@ -3,6 +3,7 @@
 Numbers, dates, identifiers, names and enums must be equal. Only free text may agree by meaning.
 """
 
+import json
 import re
 import unicodedata
 from datetime import datetime
@@ -25,6 +26,7 @@ _FEWEST_WORDS_OF_FREE_TEXT = 3
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _ONE_WORD = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*\.?")
 _EMAIL = re.compile(r"[^\s@]+@[^\s@]+")
+_NOT_PROSE = re.compile(r"[\d!-/:-@\[-`{-~]")
 _GROUPING = re.compile(r"[\s().-]")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d")
 _SHELL_OPTION = re.compile(r"^[a-z][\w.-]* (?:\S+ ){0,3}(?:--?[A-Za-z]|[|>] )")
@@ -39,6 +41,8 @@ def match_values(key: str, ours: Scalar, theirs: Scalar, tool: str | None = None
     first, second = (unicodedata.normalize("NFC", str(value)).strip() for value in (ours, theirs))
     if first == second:
         return True
+    if first.startswith(("{", "[")) and (data := _json_in(first)) is not None:
+        return data == _json_in(second)
     if code := _code_in(key, first) or _code_in(key, second):
         return same_code(_as_code(key, first, code), _as_code(key, second, code))
     if is_a(key, field_names.IDENTIFIERS):
@@ -68,6 +72,9 @@ def is_free_text(key: str, value: object) -> bool:
         return False
     if is_a(key, field_names.NAMES) or _SHELL_OPTION.match(value):
         return False
+    # The contents of a file, such as a table or settings, have many digits and marks.
+    if value.count("\n") > 2 and len(_NOT_PROSE.findall(value)) > 0.2 * len(value):
+        return False
     count = word_count(value)
     if is_a(key, field_names.FREE_TEXTS):
         return count > 1
@@ -94,6 +101,14 @@ def _same_instant(first: str, second: str) -> bool:
         return datetime.fromisoformat(first) == datetime.fromisoformat(second)
     except ValueError:
         return False
+
+
+def _json_in(text: str) -> object:
+    """The data in a string that holds JSON, as a tool's one argument often does."""
+    try:
+        return json.loads(text, parse_float=Decimal)
+    except (ValueError, RecursionError, ArithmeticError):
+        return None
 
 
 def _folded(text: str) -> str:

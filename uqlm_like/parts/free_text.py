@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from uqlm_like.evidence import Relation
+from uqlm_like.evidence import SAME, Relation
 from uqlm_like.parts.passages import LONGEST_READ_WHOLE, Passages
 from uqlm_like.parts.terms import is_number, terms
 from uqlm_like.parts.values import Value, same_value, values_in
@@ -33,24 +33,32 @@ class TextComparison:
     is_strict: bool = False
     """Whether each must entail the other. "Delete the old logs" only entails "delete the logs"."""
 
-    @functools.cached_property
+    @property
     def pairs(self) -> list[TextPair]:
-        """The pairs whose relations `agrees` needs. There are none where the facts conflict."""
+        """The pairs whose relations `agrees` needs."""
+        return [pair for pair in self._checks if pair[0] != pair[1]]
+
+    @property
+    def may_agree(self) -> bool:
+        return bool(self._checks)
+
+    @functools.cached_property
+    def _checks(self) -> list[TextPair]:
+        """The reference against the answer, and the reverse if it matters. Empty at a conflict."""
+        if not (self._is_short or _has_the_facts_of(self.theirs, self.ours)):
+            return []
+        if (self._is_short or self.is_strict) and _facts_conflict(self.ours, self.theirs):
+            return []
         if self._is_short:
-            pairs = [(self.theirs, self.ours), (self.ours, self.theirs)]
-        else:
-            pairs = _by_sentence(self.theirs, self.ours)
-            pairs += _by_sentence(self.ours, self.theirs) if self.is_strict else []
-        is_settled = (self._is_short or self.is_strict) and _facts_conflict(self.ours, self.theirs)
-        return [] if is_settled else pairs
+            return [(self.theirs, self.ours), (self.ours, self.theirs)]
+        reverse = _by_sentence(self.ours, self.theirs) if self.is_strict else []
+        return _by_sentence(self.theirs, self.ours) + reverse
 
     def agrees(self, relations: Relations) -> bool:
-        judged = [relations[pair] for pair in self.pairs]
+        judged = [SAME if pair[0] == pair[1] else relations[pair] for pair in self._checks]
         if not judged or any((relation.contradiction or 0) > 0.5 for relation in judged):
             return False
         doubted = [pair[1] for pair in self.pairs if not relations[pair].entails]
-        if not self._is_short and not _has_the_facts_of(self.theirs, self.ours):
-            return False
         if self.is_strict or not doubted:
             return not doubted
         if not self._is_short:  # two summaries of one thing never choose quite the same points

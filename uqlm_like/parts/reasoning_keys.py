@@ -1,6 +1,8 @@
 """Which members of a JSON object are the model's reasoning, and so no part of its answer."""
 
+import itertools
 from collections.abc import Iterator
+from decimal import Decimal
 
 from uqlm_like.parts import field_names
 from uqlm_like.parts.field_names import is_a, mentions, words_of
@@ -27,21 +29,29 @@ def reasoning_keys(members: dict[str, Node]) -> set[str]:
         for key, node in content.items()
         if is_a(key, field_names.VERDICTS) or isinstance(node.value, bool)
     }
-    has_answer = any(is_a(key, field_names.ANSWERS) for key in verdicts)
+    answers = [key for key in content if is_a(key, field_names.ANSWERS)]
+    if len(answers) == 1 and content[answers[0]].value == "":  # it is left in the reasoning
+        return estimates
+    before_answer = set(itertools.takewhile(lambda key: [key] != answers[:1], content))
     has_result = any(is_a(key, field_names.RESULTS) for key in verdicts)
     # A verdict comes with its grounds and perhaps with what it is about. A record has more.
     is_judgement = has_result or (bool(verdicts) and len(content) - len(verdicts) <= 2)
 
     def is_reasoning(key: str, node: Node) -> bool:
         if is_a(key, field_names.REASONING):
-            return True
+            return not isinstance(node.value, Decimal | bool)
         if (
             mentions(key, field_names.REASONING)
             or (is_judgement and is_a(key, field_names.GROUNDS))
             or (has_result and is_a(key, field_names.WORKING))
         ):
             return _longest_text(node) > 2 or isinstance(node.value, list)
-        if not has_answer or is_a(key, field_names.FREE_TEXTS | field_names.NAMES):
+        # Under any other name, reasoning is prose that comes before the answer.
+        if (
+            not answers
+            or key not in before_answer
+            or is_a(key, field_names.FREE_TEXTS | field_names.NAMES)
+        ):
             return False
         return isinstance(node.value, str) and _longest_text(node) >= _FEWEST_WORDS_OF_REASONING
 

@@ -11,27 +11,15 @@ from uqlm_like.evidence import Generation, Parts, Span
 from uqlm_like.parts.asking import Question, read_question
 from uqlm_like.parts.final_answer import Found, find_final_answer
 from uqlm_like.parts.labels import find_label
-from uqlm_like.parts.marks import enclosed_answer, labelled_answer
 from uqlm_like.parts.pleasantries import is_pleasantry
 from uqlm_like.parts.statements import CONCLUDES, declines, statements_in, trimmed
-from uqlm_like.parts.structure import Structure, is_structured, readable_structure
+from uqlm_like.parts.structured_answer import has_fields
 
 _DECLINED, _SMALL_TALK = Parts(shape="declined"), Parts(shape="small_talk")
 _OPEN_ENDED, _FIELDS = Parts(shape="open_ended"), Parts(shape="fields")
 NO_ANSWER = Parts(shape="no_answer")
 _AFFIRMS = re.compile(r"\W*(?:sure|certainly|of course|absolutely|natürlich|当然)", re.IGNORECASE)
 _TRANSLATES = re.compile(r"\b(?:translat|übersetz|how do you say)|翻译", re.IGNORECASE)
-_ASKS_WHY = re.compile(
-    r"\b(?:explain|describe|compare|why|what (?:is|are|does)|how (?:does|do(?! (?:i|you|we)\b))"
-    r"|differences? between|tell me about)\b",
-    re.IGNORECASE,
-)
-_ASKS_FOR_CODE = re.compile(
-    r"\b(?:write|implement|fix|rewrite|refactor|convert|generate|extract|return|output|respond"
-    r"|give me|show me|how (?:to|do i|can i)|query|json)\b|```",
-    re.IGNORECASE,
-)
-_LEAST_PROSE_OF_AN_EXPLANATION = 600
 _LONGEST_CACHED = 5000
 
 
@@ -103,32 +91,6 @@ def _read_label(text: str, prompt: str, labels: Sequence[str]) -> Parts:
     return _DECLINED if is_declined else Parts(shape="label")
 
 
-def _only_illustrates(structure: Structure, prompt: str) -> bool:
-    """Whether code or JSON is a small example in the explanation that the prompt asked for."""
-    size = sum(end - start for start, end in structure.spans)
-    if len(structure.text) - size < max(_LEAST_PROSE_OF_AN_EXPLANATION, 2 * size):
-        return False
-    is_conclusion = structure.kind != "code" and not structure.text[structure.spans[-1][1] :].strip(
-        "` \n"
-    )
-    return bool(
-        not is_conclusion and _ASKS_WHY.search(prompt) and not _ASKS_FOR_CODE.search(prompt)
-    )
-
-
-def _has_fields(reply: Generation, prompt: str) -> bool:
-    """Code beside a marked answer is only the working."""
-    if not is_structured(reply):
-        return False
-    structure, text = readable_structure(reply), reply.compared_text
-    if structure and _only_illustrates(structure, prompt):
-        return False
-    if structure is None or structure.kind != "code":
-        return True
-    marked = enclosed_answer(text) or labelled_answer(text)
-    return marked is None or any(start <= marked[0] < end for start, end in structure.spans)
-
-
 def parts_of(
     reply: Generation,
     prompt: str,
@@ -146,7 +108,7 @@ def parts_of(
     text, shape = reply.compared_text, like.shape if like else None
     if labels and not reply.is_tool_call:
         return _read_label(text, prompt, labels)
-    if shape == "fields" or (shape is None and _has_fields(reply, prompt)):
+    if shape == "fields" or (shape is None and has_fields(reply, prompt)):
         return _FIELDS
     if reply.is_tool_call:
         return NO_ANSWER
