@@ -1,7 +1,7 @@
 """One prompt's outcome."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +30,8 @@ class Meaning:
     """Whether the greedy answer means this too."""
     peers: tuple[str, ...] = ()
     """The names of the peers that say it. Their answers are the last of `members`."""
+    final_answer: str | None = None
+    """The commonest of the members' final answers."""
 
     @property
     def text(self) -> str:
@@ -94,6 +96,13 @@ class Row(Record):
         return self.evidence.shape == "declined"
 
     @property
+    def disputed_details(self) -> list[str]:
+        """The sentences beside the final answer that samples contradict, most disputed first."""
+        spans = Counter(span for each in self.evidence.agreements or () for span in each.disputes)
+        text = self.evidence.answer.compared_text if self.evidence.answer else ""
+        return [text[start:end] for (start, end), _ in spans.most_common()]
+
+    @property
     def refined_response(self) -> str | None:
         """The answer without its doubtful claims, where `LongTextUQ` was asked for that."""
         return self.refined.text if self.refined else None
@@ -156,19 +165,25 @@ class Row(Record):
         own: object = evidence.answer.as_compared().identity if evidence.answer else None
         if evidence.clusters:
             labels, own = evidence.clusters.of_samples, evidence.clusters.of_answer
-        groups: dict[object, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        groups: dict[object, tuple[list[Generation], list[str]]] = defaultdict(lambda: ([], []))
         for label, sample in zip(labels, evidence.samples, strict=True):
-            groups[label][0].append(sample.text)
+            groups[label][0].append(sample)
         label_of = dict(zip(wordings, labels, strict=True))
         for name, reply in peers.items():
             wording, agrees = reply.as_compared().identity, self.peer_scores.get(name, 0) >= 0.5
-            texts, names = groups[own if agrees else label_of.get(wording, wording)]
-            texts.append(reply.text)
+            replies, names = groups[own if agrees else label_of.get(wording, wording)]
+            replies.append(reply)
             names.append(name)
         count = self.num_samples + len(peers)
         found = [
-            Meaning(tuple(texts), len(texts) / count, label == own, tuple(names))
-            for label, (texts, names) in groups.items()
+            Meaning(
+                tuple(reply.text for reply in replies),
+                len(replies) / count,
+                label == own,
+                tuple(names),
+                _commonest([reply.final_answer or "" for reply in replies]) or None,
+            )
+            for label, (replies, names) in groups.items()
         ]
         return sorted(found, key=lambda meaning: (-meaning.share, not meaning.has_answer))
 

@@ -11,8 +11,8 @@ from uqlm_like.quantifiers.ensemble import EnsembleUQ
 from uqlm_like.row import Row
 from uqlm_like.settings import DEFAULT_NLI_MODEL
 
-_BRIEFLY = "Answer in as few words as you can."
 _BAR_WIDTH = 10
+_CLAIMS_SHOWN = 5
 _MEANING_WIDTH = 90
 
 
@@ -23,7 +23,9 @@ def ask(
     model_option: options.ModelOptions = None,
     samples: options.Samples = 10,
     scorers: options.Scorers = None,
-    system_prompt: options.SystemPrompt = _BRIEFLY,
+    system_prompt: options.SystemPrompt = None,
+    labels: options.Labels = None,
+    compare: options.Compare = None,
     max_tokens: options.MaxTokens = None,
     seed: options.Seed = None,
     nli_model: options.NliModel = DEFAULT_NLI_MODEL,
@@ -34,6 +36,7 @@ def ask(
         options.scorer_names(scorers),
         system_prompt=system_prompt,
         nli_model_name=nli_model,
+        **options.comparison(compare, labels),
     )
     row = uq.generate_and_score_sync([question], samples)[0]
     typer.echo(_report(row))
@@ -47,19 +50,30 @@ def _printable(text: str) -> str:
     return "".join(c for c in text if c in "\n\t" or not (c < " " or "\x7f" <= c <= "\x9f"))
 
 
+def _line(text: str) -> str:
+    text = " ".join(_printable(text).split()) or "(empty)"
+    return text if len(text) <= _MEANING_WIDTH else text[: _MEANING_WIDTH - 3] + "..."
+
+
 def _report(row: Row) -> str:
     notes = " (cut off)" * row.truncated + " (not greedy)" * (row.greedy is False)
-    lines = [
-        f"Answer:     {_printable(row.response or '').strip()}{notes}",
-        f"Confidence: {'none' if math.isnan(row.confidence) else f'{row.confidence:.2f}'}",
-    ]
-    if meanings := row.meanings:
+    response = _printable(row.response or "").strip()
+    lines = [f"Answer:     {response}{notes}"]
+    if row.final_answer and row.final_answer != response.rstrip("."):
+        lines.append(f"Scored:     {_line(row.final_answer)}")
+    confidence = "none" if math.isnan(row.confidence) else f"{row.confidence:.2f}"
+    lines.append(f"Confidence: {confidence}{' (the model declined)' * row.declined}")
+    lines += [f"Disputed:   {_line(detail)}" for detail in row.disputed_details]
+    if row.claims:
+        lines += ["", "The least supported claims:"]
+        for claim in sorted(row.claims, key=lambda claim: claim.confidence)[:_CLAIMS_SHOWN]:
+            lines.append(f"{claim.confidence:5.2f} {_line(claim.text)}")
+    elif meanings := row.meanings:
         kind = "Meanings" if row.evidence.clusters else "Wordings"
         lines += ["", f"{kind} among {row.num_samples} samples (* is the answer's):"]
         for meaning in meanings:
             bar = "#" * max(1, round(meaning.share * _BAR_WIDTH))
-            text = " ".join(_printable(meaning.text).split()) or "(empty)"
-            text = text if len(text) <= _MEANING_WIDTH else text[: _MEANING_WIDTH - 3] + "..."
+            text = _line(meaning.final_answer or meaning.text)
             mark = "*" if meaning.has_answer else " "
             lines.append(f"{meaning.share:5.0%} {bar:{_BAR_WIDTH}} {mark} {text}")
     return "\n".join(lines)

@@ -15,7 +15,7 @@ from uqlm_like.errors import InputError
 
 _FOR_A_NEW_RUN = (
     "model base_url model_option limit samples shots p_true_examples system_prompt max_tokens "
-    "nli_model nli_judge device max_concurrency max_calls_per_min timeout update"
+    "labels compare nli_model nli_judge device max_concurrency max_calls_per_min timeout update"
 )
 _SOURCE_HELP = (
     "A file of questions and answers, or triviaqa, nq_open, popqa, svamp, gsm8k or truthfulqa."
@@ -42,6 +42,8 @@ def evaluate(
         Text, typer.Option(help="In place of the instruction to answer briefly.")
     ] = None,
     max_tokens: options.MaxTokens = None,
+    labels: options.Labels = None,
+    compare: options.Compare = None,
     seed: options.Seed = None,
     nli_model: options.OptionalNliModel = None,
     device: options.Device = None,
@@ -101,6 +103,7 @@ def evaluate(
         answers = steps.from_saved(evidence, questions, grading, methods if scorers else None)
     else:
         settings = {
+            **options.comparison(compare, labels),
             "nli_model_name": nli_model,
             "nli": judge_model(nli_judge),
             "device": device,

@@ -114,7 +114,7 @@ def grade_and_report(
     typer.echo(str(evaluation))
     folder.write_report(evaluation, {name: fact for name, fact in facts.items() if fact})
     typer.echo(f"\nReport: {folder / REPORT}")
-    if evaluation.left_out:
+    if sum(evaluation.left_out.values()) > evaluation.declined:
         raise typer.Exit(1)
 
 

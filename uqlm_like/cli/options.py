@@ -40,6 +40,13 @@ OptionalNliModel = Annotated[str | None, typer.Option(help=_NLI_HELP)]
 Adaptive = Annotated[
     bool | None, typer.Option(help="Make --samples a ceiling, and draw only while they matter.")
 ]
+Compare = Annotated[
+    str | None,
+    typer.Option(help="auto, the default, compares final answers; whole compares whole texts."),
+]
+Labels = Annotated[
+    str | None, typer.Option(help="The allowed answers, separated by commas, when classifying.")
+]
 Device = Annotated[
     str | None, typer.Option(help="Where the NLI and embedding models run, such as cpu or cuda:1.")
 ]
@@ -57,6 +64,11 @@ Timeout = Annotated[
 
 def scorer_names(listed: str | None) -> list[str] | None:
     return None if listed is None else [name.strip() for name in listed.split(",") if name.strip()]
+
+
+def comparison(compare: str | None, labels: str | None) -> dict[str, Any]:
+    """A quantifier's options from --compare and --labels."""
+    return {"compare": compare, "labels": scorer_names(labels)}
 
 
 def tell(message: str) -> None:

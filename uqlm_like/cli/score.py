@@ -48,6 +48,8 @@ def score(
     ] = None,
     samples: options.Samples = None,
     adaptive: options.Adaptive = None,
+    labels: options.Labels = None,
+    compare: options.Compare = None,
     system_prompt: options.SystemPrompt = None,
     max_tokens: options.MaxTokens = None,
     seed: options.Seed = None,
@@ -98,6 +100,7 @@ def score(
     if model is None and (base_url or model_option or max_tokens or seed is not None):
         raise InputError("--base-url, --model-option, --max-tokens and --seed need --model.")
     settings = {
+        **options.comparison(compare, labels),
         "system_prompt": system_prompt,
         "fields": field or None,
         "nli_model_name": nli_model,

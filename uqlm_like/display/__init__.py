@@ -20,6 +20,7 @@ _ROWS_SHOWN = 20
 _TOKENS_SHOWN = 2000
 _ALTERNATIVES_SHOWN = 5
 _CLAIMS_SHOWN = 200
+_CONTEXT_SHOWN = 60
 
 
 class ShownRow(Protocol):
@@ -90,6 +91,16 @@ def _sentences(row: ShownRow) -> list[_Shaded]:
     return shown and [*shown, _Shaded(_shortened(text[position:], 2000), 0, "")]
 
 
+def _final_answer(answer: Generation) -> tuple[str, str, str] | None:
+    """The final answer, with the words before and after it. None if it is the whole reply."""
+    text, span = answer.compared_text, answer.parts and answer.parts.answer
+    if not span or text[slice(*span)] == answer.text.strip().rstrip("."):
+        return None
+    start, end = max(0, span[0] - _CONTEXT_SHOWN), span[1] + _CONTEXT_SHOWN
+    before = "…" * (start > 0) + text[start : span[0]]
+    return before, text[slice(*span)], text[span[1] : end] + "…" * (end < len(text))
+
+
 @functools.cache
 def _template() -> Template:
     environment = Environment(
@@ -105,6 +116,7 @@ def _template() -> Template:
         "as_json": _as_json,
         "doubtful_first": _doubtful_first,
         "tokens": _tokens,
+        "final_answer": _final_answer,
         "sentences": _sentences,
     }
     return environment.get_template("rows.html")

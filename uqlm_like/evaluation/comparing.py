@@ -11,6 +11,7 @@ import pandas as pd
 from uqlm_like.engine.provenance import Provenance
 from uqlm_like.errors import InputError, Unscorable
 from uqlm_like.evaluation import methods
+from uqlm_like.evaluation.figures import DECLINED
 from uqlm_like.evaluation.methods import Method
 from uqlm_like.evaluation.outcome import Evaluation
 from uqlm_like.learn.features import COMBINATIONS, features_of, get_feature
@@ -120,7 +121,9 @@ def _answered_and_labelled(
         except Unscorable as reason:
             left_out[str(reason)] += 1
         else:
-            if known:
+            if row.declined:
+                left_out[DECLINED] += 1
+            elif known:
                 rows.append(row)
                 right.append(label)
             else:

@@ -21,6 +21,7 @@ from uqlm_like.row import Row
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+DECLINED = "the model declined to answer"
 _POORLY_CALIBRATED = 0.1
 _CURVES_SHOWN = 4
 
@@ -46,6 +47,8 @@ class Figures:
         """Why each method that is not in the table is not."""
         self.left_out = dict(left_out.most_common())
         """How many rows were not compared, by reason."""
+        self.declined = left_out[DECLINED]
+        """How many of those the model declined. Their confidence is 0 by any method."""
         self.selected = {m.name: dict(m.selected.most_common()) for m in methods if m.is_fitted}
         """For each fitted method, how many of the five fits selected each feature."""
 

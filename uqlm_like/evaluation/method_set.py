@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from uqlm_like.collectors.setup import Resources
@@ -34,11 +34,12 @@ PAPER_SCORERS = (
     "p_ik",
 )
 _PRESETS_SCORERS = ("min_probability", "entailment", "token_overlap")
+_DEFAULT_CONFIDENCES = ("answer_support", "answer_probability")
 
 
 @dataclass(frozen=True)
 class MethodSet:
-    scorers: tuple[str, ...] = (*PAPER_SCORERS, *_PRESETS_SCORERS)
+    scorers: tuple[str, ...] = (*PAPER_SCORERS, *_PRESETS_SCORERS, *_DEFAULT_CONFIDENCES)
     combinations: tuple[str, ...] = COMBINATIONS
     is_strict: bool = False
     """Whether a model that cannot serve a method is an error, or has that method skipped."""
@@ -72,14 +73,22 @@ class MethodSet:
 
     def evaluate(self, result: UQResult, correct: Iterable[Any], seed: int = 0) -> Evaluation:
         combinations = self.combinations if self.is_strict else usual_combinations(result)
-        return evaluate(result, correct, self.scorers, combinations, seed=seed)
+        methods = self if any(row.evidence.shape for row in result) else self._for_whole_texts()
+        return evaluate(result, correct, methods.scorers, combinations, seed=seed)
+
+    def _for_whole_texts(self) -> Self:
+        usual = tuple(name for name in self.scorers if name not in _DEFAULT_CONFIDENCES)
+        return self if self.is_strict else replace(self, scorers=usual)
 
     def recipe(self, resources: Resources) -> Recipe:
         """The recipe that collects the evidence for all the methods."""
+        scoring = replace(self._scoring(), if_whole=self._for_whole_texts()._scoring())
+        optional = frozenset[str]() if self.is_strict else WHITE_BOX_NEEDS
+        return Recipe(scoring, resources, optional=optional)
+
+    def _scoring(self) -> Scoring:
         named = [
             s for s in self.scorers_and_features() if s.name in all_scorers() and s.name != "p_ik"
         ]
         columns = named or [get_scorer("perplexity")]
-        optional = frozenset[str]() if self.is_strict else WHITE_BOX_NEEDS
-        scoring = Scoring(columns, WeightedMean.of(columns), self.needs)
-        return Recipe(scoring, resources, optional=optional)
+        return Scoring(columns, WeightedMean.of(columns), self.needs)

@@ -10,7 +10,7 @@ from uqlm_like.guardrail.policy import Policy
 from uqlm_like.row import Row
 
 Decision = Literal[
-    "accepted", "unchecked", "flagged", "undecided", "abstained", "fallback", "raised"
+    "accepted", "unchecked", "declined", "flagged", "undecided", "abstained", "fallback", "raised"
 ]
 
 REJECTING: frozenset[Decision] = frozenset({"abstained", "fallback", "raised"})
@@ -49,6 +49,8 @@ class ScoredAnswer:
 def decide(policy: Policy, answer: ScoredAnswer) -> Decision:
     if answer.is_unchecked:
         return "unchecked"
+    if answer.row.declined:  # its words assert nothing, and say more than a stock reply would
+        return "declined" if isinstance(policy.fallback, str) else "fallback"
     if answer.passes:
         return "accepted"
     if policy.on_reject == "annotate":

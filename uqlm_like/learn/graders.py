@@ -12,11 +12,13 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from uqlm_like.collectors.quoting import quoted
 from uqlm_like.concurrency import as_finished
 from uqlm_like.errors import InputError, Unscorable, unknown_name
+from uqlm_like.learn.final_matching import Matcher, matches
 from uqlm_like.learn.matching import alias_match, numeric_match
 from uqlm_like.llm.client import Bill, Client
 from uqlm_like.llm.prompts import in_order, is_missing
 from uqlm_like.llm.request import Ask
 from uqlm_like.llm.wrappers import check_is_chat_model
+from uqlm_like.parts.statements import declines
 from uqlm_like.row import Row
 from uqlm_like.settings import Limits
 
@@ -67,7 +69,7 @@ class _Judge:
         return marks == {"1"}
 
 
-_BY_NAME: dict[str, GraderFunction] = {"alias": alias_match, "numeric": numeric_match}
+_BY_NAME: dict[str, Matcher] = {"alias": alias_match, "numeric": numeric_match}
 
 
 def as_grader(grader: Any, accepted: Sequence[Sequence[str]]) -> GraderFunction | _Judge:
@@ -136,6 +138,7 @@ async def grade(
         ground_truth_answers: A string or a list of aliases for each row.
         grader: "alias", "numeric", a chat model to act as judge, or a function of the response
             and the list of accepted answers. The response is the postprocessor's output.
+            "alias" and "numeric" read the final answer. A reply that declines is wrong.
     """
     accepted = as_accepted_answers(ground_truth_answers, len(result))
     marks = {index: mark async for index, mark in marks_as_given(result, accepted, grader)}
@@ -152,6 +155,10 @@ def marks_as_given(
         answer = row.evidence.answer
         if answer is None or answer.is_blank:
             return index, None if answer is None else False
+        if row.declined and not any(map(declines, accepted[index])):
+            return index, False
+        if isinstance(grader, str):
+            return index, matches(_BY_NAME[grader], row.evidence, accepted[index])
         if isinstance(marker, _Judge):
             try:
                 return index, await marker(row.prompt, answer.compared_text, accepted[index])

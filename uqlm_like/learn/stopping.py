@@ -12,6 +12,7 @@ from uqlm_like.evidence import Evidence
 from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.needs import Need
 from uqlm_like.scorers import Scorer
+from uqlm_like.scorers.by_shape import settled_by_shape
 from uqlm_like.scorers.forecast import expected_score
 from uqlm_like.scorers.scoring import Scored, Scoring
 from uqlm_like.settings import Sampling
@@ -137,6 +138,8 @@ class Adaptive:
         if not evidence.samples and Need.SAMPLES in evidence.failures:
             return True
         try:
+            if settled_by_shape(evidence) is not None:
+                return True
             due = [scorer for scorer in self._due(evidence) if not asked_last(scorer.needs)]
             evidence.response  # noqa: B018 - raises where there is no answer
             return self.rule.is_settled({s.name: s(evidence) for s in due}, evidence)

@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from pydantic import Field
+
+from uqlm_like.engine.stored import comparison_of
 from uqlm_like.errors import InputError, unknown_name
 from uqlm_like.evidence import Record
 from uqlm_like.learn.labels import as_labels, as_scores
@@ -17,7 +20,7 @@ from uqlm_like.learn.risk_control import (
     worth_judging,
 )
 from uqlm_like.result import UQResult
-from uqlm_like.settings import Sampling
+from uqlm_like.settings import Compare, Sampling
 
 Scores = UQResult | Iterable[float | None]
 
@@ -40,6 +43,8 @@ class Certificate(Record):
     """Where nothing is certified, about how many more labels it takes, if that is in sight."""
     sampling: Sampling | None = None
     """Known when the certificate was made from a `UQResult`."""
+    compare: Compare | None = Field(default="whole", exclude_if=lambda given: given == "whole")
+    """The comparison behind the certified scores. None if they came as plain numbers."""
 
     def accepts(self, confidence: float) -> bool:
         return confidence >= self.threshold and self.threshold < math.inf
@@ -95,6 +100,7 @@ def certify_threshold(
         message=message,
         more_labels=more_labels,
         sampling=sampling,
+        compare=comparison_of(confidence)[0] if isinstance(confidence, UQResult) else None,
     )
 
 

@@ -49,7 +49,11 @@ def values_conflict(first: Sequence[Value], second: Sequence[Value]) -> bool:
 def _is_fuller_name(full: str, short: str) -> bool:
     """Whether one name only adds titles, first names or middle names to the other."""
     whole, part = words_in(full), words_in(short)
-    if not part or len(whole) > 5 or _SETS_APART.search(full) or whole[-1].stem != part[-1].stem:
+    if (
+        not 0 < len(part) <= len(whole) <= 5
+        or _SETS_APART.search(full)
+        or whole[-1].stem != part[-1].stem
+    ):
         return False
     remaining = iter(word.stem for word in whole)
     is_a_name = all(w.text[0].isupper() or len(w.text) < 4 for w in whole) and not NEGATION.search(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import warnings
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
@@ -320,14 +321,25 @@ class Quantifier:
                 "uqlm_like.LocalChatModel() runs on this machine and needs no key."
             )
         check_can_ask(self.recipe)
+        uq = self._certified_by(threshold) if isinstance(threshold, Certificate) else self
         sampling = sampling_for(self.sampling, num_responses, adaptive, threshold)
-        plan = self.plan(sampling.num_responses)
+        plan = uq.plan(sampling.num_responses)
         if plan.num_samples and threshold is None:
             warn_if_uncertified(self.threshold, sampling.replace(num_responses=plan.num_samples))
-        setup = Setup(self.recipe.resources, plan, self.client, llm, config=config, options=options)
+        setup = Setup(uq.recipe.resources, plan, self.client, llm, config=config, options=options)
         if plan.num_samples and sampling.adaptive:
-            return self._in_rounds(setup, Goal.of(plan.num_samples, threshold))
-        return Run(setup, self.recipe.scoring_at(sampling.num_responses))
+            return uq._in_rounds(setup, Goal.of(plan.num_samples, threshold))
+        return Run(setup, uq.recipe.scoring_at(sampling.num_responses))
+
+    def _certified_by(self, certificate: Certificate) -> Self:
+        uq = self.keeping(certificate.compare)
+        if certificate.compare not in (None, uq.settings.compare):
+            warnings.warn(
+                f'The certificate was made with compare="{certificate.compare}", so it promises '
+                f'nothing about scores with compare="{uq.settings.compare}". Certify again.',
+                stacklevel=4,
+            )
+        return uq
 
     def start_on(
         self,

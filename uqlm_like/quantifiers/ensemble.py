@@ -14,6 +14,7 @@ from uqlm_like.collectors.setup import ChatModel, Setup
 from uqlm_like.concurrency import sync_form
 from uqlm_like.engine.provenance import Provenance, saved_panels
 from uqlm_like.engine.recipe import MOST_SAMPLES, Recipe, keys_of
+from uqlm_like.engine.stored import comparison_of
 from uqlm_like.errors import InputError
 from uqlm_like.learn.adaptive import adaptive_for
 from uqlm_like.learn.cascade import check_budget
@@ -38,6 +39,7 @@ from uqlm_like.result import UQResult
 from uqlm_like.reuse import differences
 from uqlm_like.scorers import Scorer, all_scorers
 from uqlm_like.scorers.base import needs_of
+from uqlm_like.scorers.by_shape import answer_support
 from uqlm_like.scorers.scoring import Scoring, WeightedMean
 from uqlm_like.settings import Sampling
 from uqlm_like.storage import PathLike
@@ -77,21 +79,26 @@ class EnsembleUQ(Quantifier):
             names = self.default_scorers if scorers is None else scorers
             self._given = scorers_of(names, length_normalize=resources.settings.length_normalize)
         added = features_of(features) if features is not None else []
-        self._candidates = list({s.name: s for s in [*self._given, *added]}.values())
+        self._listed = list({s.name: s for s in [*self._given, *added]}.values())
         # Until it is fitted, its columns are the scorers that have a meaning on their own.
-        public = [s for s in self._candidates if s in self._given or s.name in all_scorers()]
+        public = [s for s in self._listed if s in self._given or s.name in all_scorers()]
         columns = [scorer for scorer in public if scorer.name != "p_ik"] or public
-        needs = needs_of(self._candidates)
-        scoring = Scoring(columns, WeightedMean.of(columns, weights), needs)
-        self._unfitted = Recipe(scoring, resources)
+        scoring = Scoring(columns, WeightedMean.of(columns, weights), needs_of(self._listed))
+        if scorers is None and weights is None and features is None:
+            scoring = replace(scoring, combiner=WeightedMean.of([answer_support]), if_whole=scoring)
+        recipe = Recipe(scoring, resources)
         if features:
-            sampling = Sampling(num_responses=_SAMPLES_FOR_FEATURES)
-            self._unfitted = replace(self._unfitted, sampling=sampling)
-        super().__init__(llm, self._unfitted, client)
+            recipe = replace(recipe, sampling=Sampling(num_responses=_SAMPLES_FOR_FEATURES))
+        super().__init__(llm, recipe, client)
+        self._as_given = self._unfitted = self.recipe
         self.fitted: Fit | None = None
         """What `fit` learned."""
         self.tuned_on: tuple[UQResult, list[bool]] | None = None
         """The rows that `tune` paid for, and their labels. They are not saved with the ensemble."""
+
+    @property
+    def _candidates(self) -> list[Scorer]:
+        return [*self._listed, *self._unfitted.scoring.hidden]
 
     def unfitted(self) -> Self:
         """A copy without the fit, which collects the evidence for all candidates again."""
@@ -106,7 +113,7 @@ class EnsembleUQ(Quantifier):
             combiner = FittedCombiner(fit, self._candidates)
             self._recipe = Recipe(
                 Scoring(combiner.inputs, combiner),
-                self._unfitted.resources,
+                replace(self._unfitted.resources, is_comparison_named=True),
                 Sampling(num_responses=fit.num_samples, adaptive=fit.budget is not None),
                 fit.white_box,
                 most_samples=fit.num_samples,
@@ -153,16 +160,24 @@ class EnsembleUQ(Quantifier):
         from uqlm_like.learn.fitting import fit_ensemble, halves
 
         check_fit_options(budget, max_error, delta, calibration, seed)
-        candidates = self._candidates_for(budget)
         if not isinstance(result, UQResult):
             raise InputError(f"`fit` takes a UQResult, not {type(result).__name__}.")
+        twin = copy.copy(self)  # a fit that fails leaves this object as it was
+        twin._unfitted = self._as_given.keeping(*comparison_of(result))
         labels = as_labels(correct, len(result))
         origin, evidence = Provenance.of(result), [row.evidence for row in result]
         if origin and origin.sampling.adaptive:
             raise InputError("`fit` needs all samples of each row. Collect with adaptive=False.")
-        check_collected_alike(evidence, self._setup_for_candidates())
+        check_collected_alike(evidence, twin._setup_for_candidates())
+        candidates = [
+            scorer
+            for scorer in twin._candidates_for(budget)
+            if scorer in self._listed or any(row.agreements for row in evidence)
+        ]
         everything = list(range(len(labels)))
         train, held = (everything, []) if max_error is None else halves(evidence, seed)
+        # The confidence of a reply that declines, or is small talk, never comes from the fit.
+        train = [i for i in train if evidence[i].shape not in ("declined", "small_talk")]
         fit = fit_ensemble(
             [evidence[i] for i in train],
             [labels[i] for i in train],
@@ -174,6 +189,7 @@ class EnsembleUQ(Quantifier):
         )
         if other := fit.other_model(name_of(self.llm)):
             warnings.warn(f"This ensemble's probabilities may not hold: {other}.", stacklevel=2)
+        self._unfitted = twin._unfitted
         self._use(fit)
         if max_error is not None:
             if self.sampling.adaptive:
@@ -183,7 +199,9 @@ class EnsembleUQ(Quantifier):
                 scored = [self.scoring(evidence[i]) for i in held]
             confidence = [row.confidence for row in scored]
             certificate = certify_threshold(confidence, [labels[i] for i in held], max_error, delta)
-            self.threshold = certificate.replace(sampling=self.sampling)
+            self.threshold = certificate.replace(
+                sampling=self.sampling, compare=self.settings.compare
+            )
         return self
 
     async def tune(
@@ -222,7 +240,7 @@ class EnsembleUQ(Quantifier):
             raise InputError(
                 "`tune` needs all samples. For a fit that samples adaptively, give `budget=`."
             )
-        recipe, scoring = self._unfitted, self._unfitted.scoring
+        recipe, scoring = self._as_given, self._as_given.scoring
         if budget is not None and all(Need.SAMPLES in s.needs for s in candidates):
             check_budget(budget, rounds_up_to(recipe.plan(num_responses).num_samples)[0])
         if Need.CLUSTERS not in scoring.also_needs:  # they would only temper the mean
@@ -266,13 +284,13 @@ class EnsembleUQ(Quantifier):
         mean = self._unfitted.scoring.combiner
         assert isinstance(mean, WeightedMean)
         shares = {s.name: weight for s, weight in zip(mean.inputs, mean.weights, strict=True)}
-        return {name: shares.get(name, 0.0) for name in self.scorers}
+        return dict.fromkeys(self.scorers, 0.0) | shares
 
     def weights_df(self) -> pd.DataFrame:
         """Each feature in use, largest weight first, with the evidence that it costs."""
         import pandas as pd
 
-        needs = {s.name: ", ".join(sorted(s.needs)) for s in self.scoring.scorers}
+        needs = {s.name: ", ".join(sorted(s.needs)) for s in self._candidates}
         ranked = sorted(self.weights.items(), key=lambda item: -abs(item[1]))
         rows = [(name, weight, needs[name]) for name, weight in ranked]
         return pd.DataFrame(rows, columns=["feature", "weight", "needs"])
@@ -283,11 +301,12 @@ class EnsembleUQ(Quantifier):
 
     def _as_file(self) -> EnsembleFile:
         names: dict[str, Any] = self.recipe.resources.names()
+        has_defaults = bool(self._unfitted.scoring.hidden)
         return EnsembleFile(
             settings=self.settings,
-            scorers=tuple(scorer.name for scorer in self._given) or None,
+            scorers=None if has_defaults else tuple(s.name for s in self._given) or None,
             features=self.features,
-            weights=None if self.fitted else self.weights,
+            weights=None if self.fitted or has_defaults else self.weights,
             panels=saved_panels(self._given),
             threshold=self.threshold,
             fit=self.fitted,
@@ -315,6 +334,11 @@ class EnsembleUQ(Quantifier):
                 raise InputError(f"{path} was saved with {part}={used}. Pass it to `load` again.")
         models = saved.judges_models(judges)
         settings: dict[str, Any] = {**dict(saved.settings), **options}
+        is_fitted_on_defaults = saved.fit and saved.scorers is None and not saved.features
+        if options.get("compare") is None:
+            settings["compare"] = "auto" if settings["labels"] else saved.settings.compare
+        elif settings["compare"] == "whole" and is_fitted_on_defaults:
+            raise InputError(f'{path} was fitted on final answers. For compare="whole", fit again.')
         ensemble = cls(
             llm, saved.members(models), weights=saved.weights, features=saved.features, **settings
         )

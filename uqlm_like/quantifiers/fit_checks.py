@@ -40,6 +40,14 @@ def check_collected_alike(rows: Sequence[Evidence], setup: Setup) -> None:
         changed += [n for kind in kinds for n in kind.differences(row, setup) if n != "version"]
         if not needs <= WHITE_BOX_NEEDS and _is_postprocessed_otherwise(row, setup):
             changed.append("postprocessor")
+        if row.shape and (row.shape == "label") != bool(setup.settings.labels):
+            changed += ["labels"] * (row.shape in ("label", "final_answer"))
+        if (
+            row.answer
+            and not row.failures
+            and bool(row.shape) != (setup.settings.compare == "auto")
+        ):
+            changed.insert(0, "compare")
         if changed:
             raise InputError(
                 f"The rows were collected with another `{changed[0]}` than this ensemble has, so "

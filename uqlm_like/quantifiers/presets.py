@@ -13,7 +13,7 @@ from uqlm_like.quantifiers.base import Quantifier
 from uqlm_like.quantifiers.members import Member, scorers_of
 from uqlm_like.quantifiers.options import QuantifierOptions, read_options
 from uqlm_like.scorers import Scorer
-from uqlm_like.scorers.by_shape import BY_SAMPLES, BY_TOKENS
+from uqlm_like.scorers.by_shape import answer_probability, answer_support
 from uqlm_like.scorers.scoring import Scoring, WeightedMean
 from uqlm_like.scorers.semantic import in_form
 
@@ -64,7 +64,7 @@ class BlackBoxUQ(_Preset):
     """
 
     default_scorers = ("semantic_negentropy", "entailment", "token_overlap")
-    _confidence = BY_SAMPLES
+    _confidence = answer_support
     _white_box = False
 
 
@@ -75,5 +75,5 @@ class WhiteBoxUQ(_Preset):
     """
 
     default_scorers = ("sequence_probability", "min_probability", "sequence_logprob")
-    _confidence = BY_TOKENS
+    _confidence = answer_probability
     _white_box = True

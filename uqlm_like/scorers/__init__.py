@@ -1,6 +1,7 @@
 """Scorers: small pure functions of `Evidence`. Importing a family registers its scorers."""
 
 from uqlm_like.scorers import (
+    by_shape,
     claims,
     consistency,
     graph,
@@ -17,6 +18,7 @@ from uqlm_like.scorers.registry import all_scorers, get_scorer, scorer
 __all__ = [
     "Scorer",
     "all_scorers",
+    "by_shape",
     "claims",
     "consistency",
     "get_scorer",

@@ -34,7 +34,7 @@ def _of_working(text: str, end: int, logprobs: SpanLogprobs, question: Question)
     return (fmean(steps) + min(steps)) / 2 if steps else math.exp(fmean(logprobs.all))
 
 
-def answer_probability(evidence: Evidence) -> float:
+def probability_of_parts(evidence: Evidence) -> float:
     """How sure the model was of its final answer or label, or else of the words that it added."""
     if evidence.shape == "fields" and (weakest := weakest_field_probability(evidence)) is not None:
         return weakest

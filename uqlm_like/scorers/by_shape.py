@@ -1,7 +1,4 @@
-"""The default confidences, which read each answer according to its shape.
-
-They are no columns of a result. Under compare="whole", the mean of the columns takes their place.
-"""
+"""The default confidences, which read each answer according to its shape."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,11 +6,11 @@ from statistics import fmean
 
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Agreement, Evidence, Generation
-from uqlm_like.needs import Need, with_prerequisites
+from uqlm_like.needs import Need
 from uqlm_like.parts.structure import structure_of
 from uqlm_like.scorers import answer_tokens
-from uqlm_like.scorers.base import Scorer
 from uqlm_like.scorers.fields import weakest_field_support
+from uqlm_like.scorers.registry import scorer
 from uqlm_like.scorers.support import claim_support
 
 # The share of its confidence that an answer loses if all references contradict one detail.
@@ -82,13 +79,14 @@ def confidence_from(
     return _mean_support(agreements)
 
 
-def _by_samples(evidence: Evidence) -> float:
+@scorer(needs=[Need.AGREEMENTS])
+def answer_support(evidence: Evidence) -> float:
     agreements = evidence.require(evidence.agreements, Need.AGREEMENTS)
     return confidence_from(evidence, evidence.samples, agreements)
 
 
 def range_by_samples(evidence: Evidence, now: float, total: int) -> tuple[float, float]:
-    """The least and the most that `BY_SAMPLES` can be once the row has `total` samples."""
+    """The least and the most that `answer_support` can be once the row has `total` samples."""
     count = len(evidence.samples)
     if evidence.shape in ("declined", "small_talk") and count:
         return now, now
@@ -109,10 +107,7 @@ def range_by_samples(evidence: Evidence, now: float, total: int) -> tuple[float,
     return min(ends), _mean_support([*known, *[Agreement(support=1)] * left])
 
 
-def _by_tokens(evidence: Evidence) -> float:
+@scorer(needs=[Need.LOGPROBS])
+def answer_probability(evidence: Evidence) -> float:
     settled = settled_by_shape(evidence)
-    return answer_tokens.answer_probability(evidence) if settled is None else settled
-
-
-BY_SAMPLES = Scorer("answer_support", _by_samples, with_prerequisites([Need.AGREEMENTS]))
-BY_TOKENS = Scorer("answer_probability", _by_tokens, frozenset({Need.LOGPROBS}))
+    return answer_tokens.probability_of_parts(evidence) if settled is None else settled

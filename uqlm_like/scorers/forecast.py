@@ -12,7 +12,7 @@ from uqlm_like.evidence import Clusters, Evidence, Generation
 from uqlm_like.needs import Need
 from uqlm_like.scorers import consistency, semantic, token
 from uqlm_like.scorers.base import Scorer, agreement
-from uqlm_like.scorers.by_shape import BY_SAMPLES, range_by_samples
+from uqlm_like.scorers.by_shape import answer_support, range_by_samples
 
 # The prior weight of a meaning that has not been seen, in samples.
 _NOVELTY = 1.0
@@ -100,7 +100,7 @@ def confidence_range(
     """The least and the most that a scorer's confidence, `now`, can be at `total` samples."""
     count = len(evidence.samples)
     left = total - count
-    if scorer.function is BY_SAMPLES.function:
+    if scorer.function is answer_support.function:
         return range_by_samples(evidence, now, total)
     if _is_among(scorer, _MEANS):
         return now * count / total, (now * count + left) / total

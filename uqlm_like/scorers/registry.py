@@ -11,7 +11,9 @@ from uqlm_like.scorers.columns import LEADING_COLUMNS, REFINED_COLUMNS, TRAILING
 
 _registry: dict[str, Scorer] = {}
 # A user's own scorer may have had one of these names before the library did, and then keeps it.
-_YIELDING_NAMES = frozenset({"groundedness", "claim_support", "peer_agreement"})
+_YIELDING_NAMES = frozenset(
+    {"answer_support", "answer_probability", "groundedness", "claim_support", "peer_agreement"}
+)
 
 
 def check_name(column: str) -> None:

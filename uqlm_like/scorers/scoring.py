@@ -205,9 +205,13 @@ class Scoring:
         return entropy_form(evidence) if may_weigh else "discrete"
 
     def without(self, need: str) -> "Scoring":
-        """An even mean of the scorers that can do without `need`."""
+        """This scoring with only those columns that can do without `need`, weighed evenly."""
         kept = [scorer for scorer in self.scorers if need not in scorer.needs_for_confidence]
-        return Scoring(kept, WeightedMean.of(kept), self.also_needs - {need}) if kept else self
+        if not kept:
+            return self
+        if_whole = self.if_whole and self.if_whole.without(need)
+        mean = WeightedMean.of(self.hidden or kept)
+        return Scoring(kept, mean, self.also_needs - {need}, if_whole=if_whole)
 
     def __call__(self, evidence: Evidence) -> Scored:
         """Never raises: what cannot be computed is NaN, and `error` says why."""
