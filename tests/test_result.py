@@ -77,7 +77,7 @@ def test_version_1_opens_whole(tmp_path):
     assert stored[2].evidence.answer.tokens.logprobs == (math.log(0.5),)
     assert stored[1].error == "ValueError: no answer today"
 
-    assert len(stored + scored(["sure"])) == 4
+    assert len(stored + scored(["sure"], compare="whole")) == 4
     assert stored[:0].to_df().response.str.len().empty
 
     [long] = UQResult.load(STORED / "result-v1-claims.jsonl")

@@ -11,7 +11,7 @@ from uqlm_like.evidence import DIFFERENT, SAME
 from uqlm_like.reuse import Unidentified, differences, satisfies
 
 KEYS = st.dictionaries(st.sampled_from("abc"), st.integers(0, 2))
-ROW = ["Who painted it?"], ["Munch"], [["A Norwegian", "Edvard Munch"]]
+ROW = ["Who painted it?"], ["Munch"], [["A Norwegian", "The man from Oslo"]]
 
 
 class Fixed:

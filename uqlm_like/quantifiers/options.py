@@ -108,7 +108,7 @@ _DEFAULTS: QuantifierOptions = {
 
 
 def _checked_labels(labels: Any, compare: str | None) -> tuple[str, ...]:
-    if labels is None or (isinstance(labels, tuple) and not labels):
+    if labels is None or (isinstance(labels, tuple | list) and not labels):
         return ()
     if isinstance(labels, str) or not isinstance(labels, Iterable):
         raise InputError(f'`labels` is a list such as ["Billing", "Refund"], not {labels!r:.80}.')

@@ -197,14 +197,14 @@ def _findings(evidence: Evidence) -> dict[Claim, dict[str, Any]]:
 
 
 BY_SOURCES = ClaimScoring(columns=("groundedness",), trusted=("groundedness",), aggregation="min")
-_answer_support = ClaimScoring()
+_BY_SAMPLES = ClaimScoring()
 _BY_BOTH = BY_SOURCES.replace(columns=tuple(MEASURES))
 
 
 def claim_scoring_for(evidence: Evidence) -> ClaimScoring:
     """How a row's claims are scored in a class that has no way of its own."""
     if evidence.source_checks is None:
-        return _answer_support
+        return _BY_SAMPLES
     return BY_SOURCES if evidence.support is None else _BY_BOTH
 
 
