@@ -40,7 +40,7 @@ def call(name, /, **arguments):
 
 
 def replying(script):
-    """A server's handler. `script(body, sample)` gives each choice's text or `call`."""
+    """A server's handler. `script(body, sample)` gives each choice's text, `call` or calls."""
 
     def handle(body):
         samples = range(body.get("n") or 1) if body.get("temperature") else [None]
@@ -48,7 +48,8 @@ def replying(script):
         reply = completion(body, [a if isinstance(a, str) else "" for a in answers])
         for choice, answer in zip(reply["choices"], answers, strict=True):
             if not isinstance(answer, str):
-                choice["message"] |= {"content": None, "tool_calls": [answer]}
+                calls = answer if isinstance(answer, list) else [answer]
+                choice["message"] |= {"content": None, "tool_calls": calls}
                 choice |= {"finish_reason": "tool_calls", "logprobs": None}
         return reply | {"id": f"chatcmpl-{next(_ids)}"}
 

@@ -296,3 +296,16 @@ def test_only_the_middleware_needs_the_agents_extra():
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "imported\n"
     assert 'pip install "langchain>=' in done.stderr
+
+
+async def test_a_fallback_function_gets_the_row_if_it_asks_for_it():
+    async def queue(messages, draft):
+        return f"{messages[0].text} {draft.response}"
+
+    def configured(messages, config, *, row):
+        return f"{config['tags']} {row.confidence}"
+
+    assert (await guarding(fallback=queue).ainvoke("Mu?")).text == "Mu? secret guess"
+    assert guarding(fallback=configured).invoke("Mu?", {"tags": ["a"]}).text.endswith(" 0.0")
+    for plain in (lambda _, text="B": text, lambda _, config: "B", lambda *_, **__: "B"):
+        assert guarding(fallback=plain).invoke("Mu?").text == "B"

@@ -1,13 +1,16 @@
 """A framework's retries do not ask again until a rejected answer passes by chance."""
 
 import pytest
-from langchain_core.output_parsers import StrOutputParser
+from langchain.agents import create_agent
+from langchain_core.exceptions import OutputParserException
+from langchain_core.output_parsers import JsonOutputParser, StrOutputParser
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import RetryPolicy
 
-from tests.guardrail.models import guarding, replying
+from tests.guardrail.models import guarding, replying, voting
 from tests.support.server import Server
-from uqlm_like.guardrail import LowConfidenceError, rejection
+from uqlm_like.guardrail import ABSTENTION, LowConfidenceError, rejection
+from uqlm_like.guardrail.middleware import GuardrailMiddleware
 
 
 @pytest.fixture
@@ -47,6 +50,21 @@ async def test_with_retry_meets_the_same_rejection_without_a_request(server, wra
     assert len(server.bodies) == 2
     assert chain.invoke("Another question?")
     assert guard.invoke("Q?").text == "A"
+
+
+@pytest.mark.parametrize("fallback", [ABSTENTION, lambda _: "A colleague will reply."])
+def test_a_parser_that_fails_on_an_abstention_gets_no_second_draw(server, fallback):
+    chain = guarding(server.chat_openai(), fallback=fallback) | JsonOutputParser()
+    with pytest.raises(OutputParserException, match=r"not sure|colleague"):
+        chain.with_retry(wait_exponential_jitter=False).invoke("Q?")
+    assert len(server.bodies) == 2
+
+
+def test_middleware_remembers_a_rejection_from_one_run_to_the_next(server):
+    agent = create_agent(server.chat_openai(), middleware=[GuardrailMiddleware(voting(), 0.7)])
+    for _ in range(2):
+        assert agent.invoke({"messages": [("user", "Q?")]})["messages"][-1].text == ABSTENTION
+    assert len(server.bodies) == 2
 
 
 def test_a_rejection_expires(server, monkeypatch):

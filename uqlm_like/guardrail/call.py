@@ -27,6 +27,7 @@ from uqlm_like.guardrail.rejection import LowConfidenceError
 from uqlm_like.guardrail.report import explain, report_on
 from uqlm_like.guardrail.scoring import DEFAULT_DEADLINE, Asker
 from uqlm_like.guardrail.tokens import TokenRelease
+from uqlm_like.llm.handlers import ErrorRedactor
 from uqlm_like.llm.redaction import redacting
 from uqlm_like.llm.streaming import AnswerStream
 from uqlm_like.llm.wrappers import routes_of
@@ -104,8 +105,13 @@ class GuardedCall:
 
     @contextlib.contextmanager
     def _in_context(self) -> Iterator[None]:
-        with ambient(self.inner.config), redacting():
-            yield
+        try:
+            with ambient(self.inner.config), redacting():
+                yield
+        except Exception:
+            if self.run:  # LangChain will show its handlers the server's reply beside the error
+                self.run.handlers = [ErrorRedactor(), *self.run.handlers]
+            raise
 
     async def _decide(self) -> tuple[ScoredAnswer, Decision]:
         started, rejections = time.perf_counter(), self.policy._rejections

@@ -49,6 +49,7 @@ class AnswerStream:
         from langchain_core.language_models.chat_models import generate_from_stream
 
         self._refuse_a_second_answer()
+        keywords.pop("stream", None)  # other requests turn it off
         chunks = []
         try:
             async for chunk in model._astream(messages, stop=stop, **keywords):
@@ -79,7 +80,7 @@ def streaming_if_asked(
         stream._refuse_a_second_answer()  # this may be the fallback of a model that streamed
         return await copy._agenerate(*args, **kwargs)
 
-    can_stream = original._should_stream(async_api=True, **keywords, stream=True)
+    can_stream = original._should_stream(async_api=True, **keywords | {"stream": True})
     own = copy.model_copy()
     generate = stream._generate if can_stream else refuse_or_generate
     vars(own)["_agenerate"] = types.MethodType(generate, own)
