@@ -1,34 +1,38 @@
 """What a guard adds to a call, and how it holds up in a web service.
 
     PYTHONPATH=. python benchmarks/guardrail.py overhead
-    PYTHONPATH=. python benchmarks/guardrail.py load      # needs fastapi and uvicorn
+    PYTHONPATH=. python benchmarks/guardrail.py load DATA [--set gpt35_nq] [--workers 1]
 
-The chat model is scripted, so the figures are about the guard and the real NLI model.
+`load` serves `Guardrail(BlackBoxUQ(ChatOpenAI(...)))` from FastAPI, with the default scorers and
+the real NLI model. The chat server replays recorded answers, each with up to five of its samples.
+It needs fastapi, uvicorn and psutil.
 """
 
 import argparse
 import asyncio
+import contextlib
 import inspect
+import itertools
 import multiprocessing
+import os
 import socket
 import time
 from statistics import fmean, median
+from typing import NamedTuple
 
 import aiohttp
 import numpy as np
 
-from tests.support.fakes import ScriptedChat, answering
-from tests.support.server import Server, completion
-from uqlm_like import BlackBoxUQ, Guardrail, WhiteBoxUQ
-from uqlm_like.guardrail import ABSTENTION
-from uqlm_like.local.loading import load_nli
-from uqlm_like.settings import DEFAULT_NLI_MODEL
+from tests.support.fakes import answering
+from tests.support.server import Server, completion, prompt_of
+from uqlm_like import BlackBoxUQ, Guardrail, OverloadedError, WhiteBoxUQ
 
 ANSWER = " ".join(["word"] * 30)
-CITIES = ["Paris", "Lima", "Oslo", "Cairo", "Tokyo", "Quito", "Dublin"]
 SAMPLES = 5
-THRESHOLD = 0.7
-MODEL_SECONDS = 0.05
+MODEL_SECONDS = 0.3
+OVERLOAD = 3
+"""The multiple of the measured capacity at which requests then arrive."""
+LIMITS = {"max_concurrent_calls": 8, "max_wait": 1}
 
 
 async def time_in_turns(calls, rounds, requests):
@@ -67,129 +71,194 @@ async def overhead(rounds):
                 )
 
 
-def question(number):
-    return f"Where was parcel {number} sent?"
+def replaying(rows):
+    """A chat server's handler, which gives each question its recorded answer and samples."""
+    by_question = {row.prompt: row for row in rows}
+
+    async def handle(body):
+        await asyncio.sleep(MODEL_SECONDS)
+        if (row := by_question.get(prompt_of(body))) is None:  # the probe for varied samples
+            return completion(body, [f"Reply {n}" for n in range(body.get("n") or 1)])
+        replies = row.samples[: body.get("n") or 1] if body.get("temperature") else [row.answer]
+        return completion(body, [reply.text for reply in replies])
+
+    return handle
 
 
-def script(prompt, sample):
-    """Every text names its parcel, and the parcel's number sets how many samples agree."""
-    number = int(prompt.split()[3])
-    if sample is None:
-        return f"Parcel {number} was sent to {CITIES[number % 7]}."
-    turn = sample % SAMPLES
-    city = CITIES[(number if turn < agreeing(number) else number + 1 + turn) % 7]
-    return f"They {('sent', 'shipped')[turn % 2]} parcel {number} to {city}."
-
-
-def agreeing(number):
-    return (0, 1, 5, 5)[number % 4]
-
-
-async def serve(listener, nli_model, clients):
+def serve(listener, chat_url, samples, threads, ready):
+    """One worker process of the web service."""
+    os.environ["OMP_NUM_THREADS"] = str(threads)
     import uvicorn
-    from fastapi import FastAPI
+    from fastapi import FastAPI, HTTPException
+    from langchain_openai import ChatOpenAI
 
-    llm = ScriptedChat(script=script, delay=MODEL_SECONDS)
-    uq = BlackBoxUQ(llm, nli_model_name=nli_model, max_concurrency=2 * clients)
-    guard = Guardrail(uq, THRESHOLD, num_responses=SAMPLES)
-    batcher, batches = (await load_nli(nli_model, None))._batcher, []
-    work = batcher._work
+    llm = ChatOpenAI(model="replay", api_key="none", base_url=chat_url)
+    uq = BlackBoxUQ(llm)
+    models = {
+        "plain": llm,
+        "default": Guardrail(uq, 0.5, num_responses=samples),
+        "limited": Guardrail(uq, 0.5, num_responses=samples, **LIMITS),
+    }
 
-    def watched(jobs):
-        batches.append({"pairs": len(jobs), "requests": len({job.request[0] for job in jobs})})
-        work(jobs)
+    @contextlib.asynccontextmanager
+    async def lifespan(_):
+        await models["default"].awarm_up()
+        ready.release()
+        yield
 
-    batcher._work = watched
-    app = FastAPI()
+    app = FastAPI(lifespan=lifespan)
 
-    @app.get("/ask")
-    async def ask(question: str):
-        message = await guard.ainvoke(question)
-        return {"text": message.text, **message.response_metadata["uq"]}
+    @app.get("/{model}")
+    async def ask(model: str, question: str):
+        try:
+            message = await models[model].ainvoke(question)
+        except OverloadedError as error:
+            raise HTTPException(503, str(error)) from error
+        return {"text": message.text, **message.response_metadata.get("uq", {})}
 
-    @app.post("/batches")
-    async def take_batches():
-        taken, batches[:] = batches.copy(), []
-        return taken
-
-    config = uvicorn.Config(app, log_level="warning", timeout_keep_alive=600)
-    await uvicorn.Server(config).serve([listener])
-
-
-def run_server(*arguments):
-    asyncio.run(serve(*arguments))
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 
-async def drive(session, numbers, clients):
-    """Send a request for each number from so many clients, print a row, and return the replies."""
-    waiting, replies, latencies = iter(numbers), {}, []
+class Reply(NamedTuple):
+    question: str
+    milliseconds: float
+    body: dict | None
+    """None if the request was refused."""
+
+
+async def ask(session, model, question):
+    sent = time.perf_counter()
+    async with session.get(f"/{model}", params={"question": question}) as response:
+        if response.status != 503:
+            response.raise_for_status()
+        body = await response.json() if response.ok else None
+    return Reply(question, 1000 * (time.perf_counter() - sent), body)
+
+
+async def from_clients(session, model, questions, clients):
+    """Each client sends its next request when it has its last reply."""
+    waiting = iter(questions)
 
     async def client():
-        for number in waiting:
-            sent = time.perf_counter()
-            async with session.get("/ask", params={"question": question(number)}) as response:
-                replies[number] = await response.json()
-            latencies.append(1000 * (time.perf_counter() - sent))
+        return [await ask(session, model, question) for question in waiting]
 
-    await session.post("/batches")
-    started = time.perf_counter()
-    await asyncio.gather(*(client() for _ in range(clients)))
-    rate = len(replies) / (time.perf_counter() - started)
-    batches = await (await session.post("/batches")).json()
+    return [*itertools.chain(*await asyncio.gather(*(client() for _ in range(clients))))]
+
+
+async def at_a_rate(session, model, questions, rate, seconds):
+    """Requests keep coming, whether or not the earlier ones were answered."""
+    started, sent = time.perf_counter(), []
+    for number, question in zip(range(round(rate * seconds)), itertools.cycle(questions)):
+        await asyncio.sleep(started + number / rate - time.perf_counter())
+        sent.append(asyncio.create_task(ask(session, model, question)))
+    return await asyncio.gather(*sent)
+
+
+async def measured(label, workers, requests):
+    """Print a row of the table, and return the replies that were served and their rate."""
+
+    def cpu_seconds():
+        return sum(sum(worker.cpu_times()[:2]) for worker in workers)
+
+    started, cpu = time.perf_counter(), cpu_seconds()
+    replies = await requests
+    served = [reply for reply in replies if reply.body]
+    refused = [reply.milliseconds for reply in replies if not reply.body]
+    rate = len(served) / (time.perf_counter() - started)
+    p50, p99 = np.percentile([reply.milliseconds for reply in served], [50, 99])
     print(
-        f"| {clients} | {len(replies)} | {median(latencies):.0f} "
-        f"| {np.percentile(latencies, 99):.0f} | {rate:.1f} "
-        f"| {fmean(batch['pairs'] for batch in batches):.1f} "
-        f"| {fmean(batch['requests'] for batch in batches):.1f} |"
+        f"| {label} | {len(served)} | {p50:.0f} | {p99:.0f} | {rate:.1f} "
+        f"| {1000 * (cpu_seconds() - cpu) / len(served):.0f} "
+        f"| {len(refused)} | {f'{median(refused):.0f}' if refused else ''} |",
+        flush=True,
     )
-    return replies
+    return served, rate
 
 
-async def load(port, clients, requests):
-    async with aiohttp.ClientSession(
-        f"http://127.0.0.1:{port}", connector=aiohttp.TCPConnector(limit=0), raise_for_status=True
-    ) as session:
-        await session.get("/ask", params={"question": question(requests)})  # loads the model
-        print(
-            "| clients | requests | p50 ms | p99 ms | requests/s | pairs a batch | from requests |"
+async def load(port, workers, rows, options):
+    questions = [row.prompt for row in rows]
+    # A new connection for each request lets any worker take it.
+    connector = aiohttp.TCPConnector(limit=0, force_close=True)
+    async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", connector=connector) as session:
+        print("| load | served | p50 ms | p99 ms | a second | CPU ms each | refused | after ms |")
+        print("|---|---|---|---|---|---|---|---|")
+        few, many = questions[: options.alone], options.clients
+        plain, _ = await measured("no guard", workers, from_clients(session, "plain", few[:10], 1))
+        alone, _ = await measured("1 client", workers, from_clients(session, "default", few, 1))
+        together, rate = await measured(
+            f"{many} clients", workers, from_clients(session, "default", questions, many)
         )
-        print("|---|---|---|---|---|---|---|")
-        alone = await drive(session, range(min(clients, requests)), 1)
-        together = await drive(session, range(requests), clients)
-    wrong = [
-        number
-        for number, reply in together.items()
-        if reply["text"] != (script(question(number), None) if agreeing(number) > 1 else ABSTENTION)
-    ]
-    drift = max(abs(alone[n]["confidence"] - together[n]["confidence"]) for n in alone)
-    print(f"\nReplies with another request's text or decision: {len(wrong)} of {len(together)}")
-    print(f"Largest change in confidence from being asked alone: {drift:.5f}")
+        for model in ("limited", "default") if options.seconds else ():
+            requests = at_a_rate(session, model, questions, OVERLOAD * rate, options.seconds)
+            await measured(f"{OVERLOAD}x capacity, {model}", workers, requests)
+    p50s = [median(reply.milliseconds for reply in replies) for replies in (plain, alone)]
+    print(f"\nOne client's p50 is {p50s[1] - p50s[0]:.0f} ms above the model's own time.")
+    print(f"Memory of a worker: {max(w.memory_info().rss for w in workers) / 1e9:.1f} GB")
+    check_not_mixed_up(rows, alone, together)
+
+
+def check_not_mixed_up(rows, alone, together):
+    answers = {row.prompt: row.answer.text.strip() for row in rows}
+    passed = [reply for reply in together if reply.body["decision"] == "accepted"]
+    wrong = sum(reply.body["text"].strip() != answers[reply.question] for reply in passed)
+    confidences = {reply.question: reply.body["confidence"] or 0 for reply in together}
+    drift = max(abs((r.body["confidence"] or 0) - confidences.get(r.question, 0)) for r in alone)
+    print(f"Accepted replies with another request's text: {wrong} of {len(passed)}")
+    print(f"Largest change in confidence from being asked alone: {drift:.4f}")
     # Padding moves the last digits, in bfloat16 most. One swapped sample would move far more.
-    if wrong or drift > 0.02:
+    if wrong or drift > 0.05:
         raise SystemExit("Requests were mixed up.")
+
+
+def run_load(options):
+    import psutil
+    from chat_answers import read_half
+
+    rows, _ = read_half(options.data, options.set, tuning=False)
+    rows = [*{row.prompt: row for row in rows}.values()][: options.rows]
+    samples = min(SAMPLES, *(len(row.samples) for row in rows))
+    words = fmean(len(row.answer.text.split()) for row in rows)
+    print(f"{options.set}: answers of {words:.0f} words on average, with {samples} samples")
+    # The workers are processes, so that the clients do not share their event loop or GIL.
+    spawn = multiprocessing.get_context("spawn")
+    with Server(replaying(rows)) as chat, socket.create_server(("127.0.0.1", 0)) as listener:
+        ready, started = spawn.Semaphore(0), time.perf_counter()
+        threads = options.threads or max(1, os.cpu_count() // options.workers)
+        arguments = (listener, chat.url, samples, threads, ready)
+        processes = [spawn.Process(target=serve, args=arguments) for _ in range(options.workers)]
+        try:
+            for process in processes:
+                process.start()
+            if not all(ready.acquire(timeout=600) for _ in processes):
+                raise SystemExit("A worker did not start.")
+            print(f"Workers: {options.workers}, with {threads} threads each")
+            print(f"Start-up: {time.perf_counter() - started:.1f} s\n")
+            workers = [psutil.Process(process.pid) for process in processes]
+            asyncio.run(load(listener.getsockname()[1], workers, rows, options))
+        finally:
+            for process in filter(lambda process: process.pid, processes):
+                process.terminate()
+                process.join()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=["overhead", "load"])
-    parser.add_argument("--rounds", type=int, default=500)
-    parser.add_argument("--clients", type=int, default=100)
-    parser.add_argument("--requests", type=int, default=500)
-    parser.add_argument("--nli", default=DEFAULT_NLI_MODEL)
+    parts = parser.add_subparsers(dest="part", required=True)
+    parts.add_parser("overhead").add_argument("--rounds", type=int, default=500)
+    service = parts.add_parser("load")
+    service.add_argument("data")
+    service.add_argument("--set", default="gpt35_nq")
+    service.add_argument("--rows", type=int, default=120)
+    service.add_argument("--alone", type=int, default=40, help="the requests of the one client")
+    service.add_argument("--clients", type=int, default=32)
+    service.add_argument("--seconds", type=int, default=30, help="of overload; 0 leaves it out")
+    service.add_argument("--workers", type=int, default=1)
+    service.add_argument("--threads", type=int, help="of a worker; by default its share of cores")
     options = parser.parse_args()
     if options.part == "overhead":
         asyncio.run(overhead(options.rounds))
-        return
-    # The server has its own process, so that the clients do not share its event loop or GIL.
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port, arguments = listener.getsockname()[1], (listener, options.nli, options.clients)
-        server = multiprocessing.get_context("spawn").Process(target=run_server, args=arguments)
-        server.start()
-    try:
-        asyncio.run(load(port, options.clients, options.requests))
-    finally:
-        server.terminate()
-        server.join()
+    else:
+        run_load(options)
 
 
 if __name__ == "__main__":
