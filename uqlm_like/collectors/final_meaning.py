@@ -15,7 +15,8 @@ class FinalMeanings(Meanings):
 
     With `is_local`, short answers go to the comparer without the question. A local NLI
     model's time grows with the text, and it tells two names apart no worse without it.
-    With `is_plain`, as for labels, answers agree only if they are equal.
+    With `is_plain`, as for labels, answers agree only if they are equal. `screened` is the same
+    comparer behind a screen for unrelated answers.
     """
 
     def __init__(
@@ -26,14 +27,18 @@ class FinalMeanings(Meanings):
         reads_whole: bool = False,
         is_local: bool = False,
         is_plain: bool = False,
+        screened: Comparer | None = None,
     ) -> None:
+        self.question, self._unscreened = read_question(prompt), comparer
+        # "Yes" looks unrelated to the sentence that it stands for.
+        if screened and self.question.language == "en" and self.question.wanted != "yes_or_no":
+            comparer = screened
         super().__init__(comparer, prompt, reads_whole=reads_whole)
-        self.question = read_question(prompt)
         self._is_local, self._is_plain = is_local, is_plain
 
     async def between(self, pairs: Sequence[tuple[str, str]]) -> list[Relation]:
         """How each premise bears on its hypothesis, where both are whole sentences."""
-        return await self._comparer.relate("" if self._is_local else self._question, pairs)
+        return await self._unscreened.relate("" if self._is_local else self._question, pairs)
 
     def _key(self, generation: Generation) -> str:
         compared = generation.as_compared()

@@ -8,6 +8,7 @@ from uqlm_like.collectors.field_meaning import FieldMeanings
 from uqlm_like.collectors.final_meaning import FinalMeanings
 from uqlm_like.collectors.llm_comparer import LLMComparer
 from uqlm_like.collectors.meaning import Comparer, Meanings
+from uqlm_like.collectors.screening import load_screening_model, screened
 from uqlm_like.collectors.setup import Setup
 from uqlm_like.evidence import Clusters, Relation, Table
 from uqlm_like.local.loading import load_nli
@@ -57,6 +58,7 @@ def final_meanings_of(draft: Draft) -> FinalMeanings:
             reads_whole=comparer.reads_whole,
             is_local=draft.setup.resources.nli is None,
             is_plain=draft.evidence.shape != "final_answer",
+            screened=screened(comparer, draft.setup),
         )
     return draft.final_meanings
 
@@ -83,6 +85,7 @@ async def warm_up_nli(setup: Setup) -> None:
     if setup.resources.nli is None:
         model = await load_nli(setup.settings.nli_model_name, setup.resources.device)
         await model.relate("", [("It rains.", "It is wet.")])
+        await load_screening_model(setup)
 
 
 class NLICollector(Collector):
@@ -105,6 +108,7 @@ class NLICollector(Collector):
         is_due = settings.compare == "whole" or (setup.llm is not None and not settings.labels)
         if setup.resources.nli is None and is_due:
             await load_nli(setup.settings.nli_model_name, setup.resources.device)
+            await load_screening_model(setup)
 
 
 @collector

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
+from numpy.typing import NDArray
 from torch import Tensor
 
 from uqlm_like.local import runtime
@@ -13,10 +15,16 @@ from uqlm_like.local.worker import Batcher, Job
 Comparison = tuple[str, ...]
 """A text, then those to compare it with."""
 
+Vector = NDArray[np.float32]
+
 # The depth at which states match human judgements best: layer 17 of roberta-large's 24.
 _BERT_SCORE_DEPTH = 0.7
 _TEXTS_A_BATCH = 64
 _TOKENS_AT_ONCE = 1024
+
+
+def _size(text: str) -> int:
+    return 1 + len(text) // 200
 
 
 class _Encoder:
@@ -31,7 +39,7 @@ class _Encoder:
         self._batcher = Batcher[Comparison, list[float]](
             self._work,
             capacity=_TEXTS_A_BATCH,
-            size=lambda texts: sum(1 + len(t) // 200 for t in texts),
+            size=lambda texts: sum(map(_size, texts)),
         )
 
     async def compare(self, text: str, others: Sequence[str]) -> list[float]:
@@ -72,6 +80,23 @@ class _Encoder:
 
 class Embedder(_Encoder):
     """The cosine of the mean token states."""
+
+    def __init__(self, name: str, device: str | None = None) -> None:
+        super().__init__(name, device)
+        self._vector_batcher = Batcher[str, Vector](
+            self._make_vectors, capacity=_TEXTS_A_BATCH, size=_size
+        )
+
+    async def embed(self, texts: Sequence[str]) -> list[Vector]:
+        """For each text a vector of length 1, so that the product of two is their cosine."""
+        return await self._vector_batcher.run(texts)
+
+    @torch.inference_mode()
+    def _make_vectors(self, jobs: list[Job[str, Vector]]) -> None:
+        states = self._states([job.request.strip() for job in jobs])
+        means = torch.stack([torch.cat(windows).mean(0) for windows in states])
+        for job, vector in zip(jobs, torch.nn.functional.normalize(means).cpu(), strict=True):
+            job.finish(vector.numpy())
 
     def _likeness(self, first: list[Tensor], second: list[Tensor]) -> Tensor:
         return torch.cosine_similarity(torch.cat(first).mean(0), torch.cat(second).mean(0), dim=0)
