@@ -1,17 +1,35 @@
 """Does another model's answer catch more wrong answers than another sample does?
 
+python benchmarks/peers.py worked DATA     worked solutions, with other models' from the same set
 python benchmarks/peers.py record DATA     ask the local peers; run it again to carry on
+python benchmarks/peers.py short DATA      short answers, with the peers that were recorded
+python benchmarks/peers.py latency         one prompt, on a loopback server that takes 0.3 s
+
+Each set is split as in chat_answers.py. Ensembles are fitted on the tuning half, and the tables
+are about the other. Comparisons are kept under --out, so delete its .result files after a change.
 """
 
 import argparse
+import asyncio
+import gzip
 import json
+import statistics
+import time
+import zlib
 from pathlib import Path
 
-from recordings import CACHE, read_jsonl
+import numpy as np
+from chat_answers import figures
+from recordings import CACHE, print_table, read_jsonl
 
-from uqlm_like import LocalChatModel
+from tests.support.server import Server, completion
+from uqlm_like import BlackBoxUQ, EnsembleUQ, LocalChatModel, UQResult
+from uqlm_like.collectors.pieces import first_samples, only_peers
+from uqlm_like.evaluation.peer_advice import confidences_with
 from uqlm_like.evaluation.prompts import question_prompt
 from uqlm_like.evaluation.questions import read_questions
+from uqlm_like.learn.matching import alias_match
+from uqlm_like.llm import variation
 
 LOCAL_PEERS = (
     "google/flan-t5-base",
@@ -19,6 +37,7 @@ LOCAL_PEERS = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",
 )
 MAX_TOKENS, BATCH, SHOTS = 16, 20, 3
+SAMPLES, SERVER_SECONDS = 5, 0.3
 
 
 def encoder_decoder(name):
@@ -66,17 +85,121 @@ def record(arguments):
                     print(json.dumps({"id": row["id"], "answer": text}), file=file)
 
 
+def compared(arguments, name, records, responses, samples, peers):
+    """The rows with all their references compared, which of them to tune on, and their labels."""
+    path = arguments.out / f"{name}-{len(records)}.result"
+    if not path.exists():
+        questions = [record["question"] for record in records]
+        uq = BlackBoxUQ(scorers=["answer_support"])
+        path.parent.mkdir(parents=True, exist_ok=True)
+        uq.score_sync(questions, responses, samples, peer_responses=peers).save(path)
+    tuning = np.array([zlib.crc32(record["question"].encode()) % 2 == 0 for record in records])
+    right = np.array([record["correct"] for record in records], dtype=bool)
+    return UQResult.load(path), tuning != arguments.tuning, right
+
+
+def show(result, tuning, right, choices):
+    """A line for each choice of a number of samples and some peers."""
+    lines = []
+    for label, (samples, peers) in choices.items():
+        rows = UQResult(
+            row.replace(evidence=only_peers(first_samples(row.evidence, samples), peers))
+            for row in result
+        )
+        held = [row.evidence for row in rows[~tuning]]
+        ensemble = EnsembleUQ(scorers=["answer_support"]).fit(rows[tuning], right[tuning])
+        fitted = np.array([ensemble.scoring(row).confidence for row in held])
+        weights = ", ".join(f"{weight:.2f}" for weight in ensemble.peer_weights.values())
+        default = figures(confidences_with(held, samples, peers), right[~tuning])
+        lines.append([label, *default, *figures(fitted, right[~tuning]), weights])
+    print(f"{(~tuning).sum()} rows, of which {right[~tuning].mean():.0%} are right.\n")
+    passing = "right / wrong at 0.5 or more"
+    print_table(["references", "AUROC", passing, "fitted: AUROC", passing, "peers' weights"], lines)
+
+
+def worked(arguments):
+    with gzip.open(arguments.data / "real" / "worked_reasoning_gym.jsonl.gz", "rb") as lines:
+        records = [json.loads(line) for line in lines]
+    columns = (
+        [record[name] for record in records] for name in ("response", "samples", "other_answers")
+    )
+    choices = {
+        "2 samples": (2, []),
+        "1 sample, 1 peer": (1, ["peer_1"]),
+        "1 sample, the other peer": (1, ["peer_2"]),
+        "2 peers": (0, ["peer_1", "peer_2"]),
+        "2 samples, 2 peers": (2, ["peer_1", "peer_2"]),
+    }
+    show(*compared(arguments, "worked", records, *columns), choices)
+
+
+def short(arguments):
+    records = read_jsonl(arguments.data / "recorded" / "smollm2_triviaqa.jsonl")[: arguments.limit]
+    # EVOUNA has GPT-3.5's answers to the same questions.
+    judged = json.loads((arguments.data / "judged" / "evouna_triviaqa.json").read_bytes())
+    hosted = {record["question"].strip(): record["answer_gpt35"] for record in judged}
+    answers = {"GPT-3.5": [hosted[record["question"].strip()] for record in records]}
+    for name in LOCAL_PEERS:
+        by_id = {row["id"]: row["answer"] for row in read_jsonl(recording_of(arguments, name))}
+        answers[Path(name).name.removesuffix("-Instruct")] = [by_id[r["id"]] for r in records]
+    responses = [record["greedy"]["text"] for record in records]
+    samples = [[s["text"] for s in record["samples"][:SAMPLES]] for record in records]
+    result, tuning, right = compared(arguments, "short", records, responses, samples, answers)
+    accuracy = {
+        name: np.array(
+            [alias_match(str(t), r["answers"]) for t, r in zip(texts, records, strict=True)]
+        )
+        for name, texts in answers.items()
+    }
+    print_table(["peer", "right"], [[n, f"{a[~tuning].mean():.0%}"] for n, a in accuracy.items()])
+    choices = {f"{count} samples": (count, []) for count in (2, SAMPLES)}
+    for count in (1, SAMPLES):
+        choices |= {f"{count} sample{'s' * (count > 1)}, {n}": (count, [n]) for n in answers}
+    choices[f"{SAMPLES} samples, all four"] = (SAMPLES, list(answers))
+    show(result, tuning, right, choices)
+
+
+def latency(arguments):
+    async def reply(body):
+        await asyncio.sleep(SERVER_SECONDS)
+        is_probe = body["messages"][-1]["content"] == variation.OPEN_ENDED_PROMPT
+        return completion(body, [f"{n}" for n in range(body.get("n", 1))] if is_probe else "Lima")
+
+    async def seconds(uq):
+        times = []
+        for _ in range(arguments.repeats + 1):
+            started = time.perf_counter()
+            [row] = await uq.generate_and_score("What is the capital of Peru?")
+            times.append(time.perf_counter() - started)
+            assert row.confidence == 1, row.error
+        return f"{statistics.median(times[1:]):.3f}"  # the first call loads the NLI model
+
+    lines = []
+    with Server(reply) as server:
+        for count in (0, 2):
+            peers = [server.chat_openai(model=f"peer-{number}") for number in range(count)]
+            lines.append(
+                [count, asyncio.run(seconds(BlackBoxUQ(server.chat_openai(), peers=peers)))]
+            )
+    print_table(["peers", "median seconds for a prompt with 5 samples"], lines)
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     commands = parser.add_subparsers(required=True)
-    for run in (record,):
-        command = commands.add_parser(run.__name__)
+    parsers = {run: commands.add_parser(run.__name__) for run in (worked, record, short, latency)}
+    for run, command in parsers.items():
         command.set_defaults(run=run)
-        command.add_argument("data", type=Path)
-        command.add_argument("--out", type=Path, default=CACHE / "peers")
-        command.add_argument("--limit", type=int, default=600)
+    for run in (worked, record, short):
+        parsers[run].add_argument("data", type=Path)
+        parsers[run].add_argument("--out", type=Path, default=CACHE / "peers")
+    for run in (record, short):
+        parsers[run].add_argument("--limit", type=int, default=600, help="the first questions")
+    for run in (worked, short):
+        parsers[run].add_argument("--tuning", action="store_true", help="swap the two halves")
+    parsers[latency].add_argument("--repeats", type=int, default=15)
     arguments = parser.parse_args()
     arguments.run(arguments)
 

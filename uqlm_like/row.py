@@ -45,12 +45,22 @@ class PeerResult:
 
     name: str
     response: str | None
+    final_answer: str | None
     agreement: float
     """How far it bears out the answer. NaN if it declined or failed."""
     declined: bool
     error: str | None
     input_tokens: int
     output_tokens: int
+
+    @property
+    def stance(self) -> str:
+        """In a word: "agrees", "disagrees", "declined", "failed", or "not compared"."""
+        if self.declined or self.error:
+            return "declined" if self.declined else "failed"
+        if math.isnan(self.agreement):
+            return "not compared"
+        return "agrees" if self.agreement >= 0.5 else "disagrees"
 
 
 class Row(Record):
@@ -127,6 +137,7 @@ class Row(Record):
             PeerResult(
                 name,
                 peer.reply.text if peer.reply else None,
+                peer.reply.final_answer if peer.reply else None,
                 self.peer_scores.get(name, math.nan),
                 peer.declined,
                 peer.failure,

@@ -240,7 +240,10 @@ async def test_a_row_shows_who_said_what():
         (lambda: BlackBoxUQ(peers=["gpt-4o"]), "init_chat_model"),
         (lambda: BlackBoxUQ(peers=[Peer(saying("a", ""), "x")] * 2), "different"),
         (lambda: BlackBoxUQ(peers=[Peer(saying("a", ""), max_concurrency=0)]), "max_concurrency"),
-        (lambda: quantifier().score_sync(None, ["a", "b"], peer_responses=[["a"]]), "2 responses"),
+        (
+            lambda: quantifier().score_sync(None, ["a", "b"], peer_responses=[["a"]]),
+            "2 responses but 1",
+        ),
         (lambda: quantifier().score_sync(None, ["a"], peer_responses=[[["a"]]]), "Row 0"),
         (lambda: quantifier(None, saying("a", "")).score_sync(None, ["a"]), "needs `prompts`"),
     ],

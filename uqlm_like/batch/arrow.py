@@ -33,6 +33,7 @@ _RESULT_TYPES = {
     **dict.fromkeys(("confidence", "refined_confidence"), pa.float64()),
     "refined_response": pa.string(),
     "sampled_responses": _TEXTS,
+    "peer_responses": _TEXTS,
     "weakest_field": pa.string(),
     "fields": _FIELDS,
 }

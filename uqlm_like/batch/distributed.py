@@ -51,9 +51,9 @@ class BatchScorer:
         layout = Layout(self._prompt_column(batch.column_names), asks_model=True)
         prompts = batch[layout.prompt].to_pylist()
         results = [row.to_dict() for row in run_sync(self._rows(layout, prompts))]
-        merge = Merge.of(batch.column_names, self.uq.columns, layout)
+        merge = Merge.of(batch.column_names, self.run.scoring.columns, layout)
         types = result_types(self.uq.scorers)
-        added = [column_of([row[name] for row in results], types[name]) for name in merge.added]
+        added = [column_of([row.get(name) for row in results], types[name]) for name in merge.added]
         return pa.table([*(batch[name] for name in merge.kept), *added], names=merge.columns)
 
     async def _rows(self, layout: Layout, prompts: list[Any]) -> list[Row]:
@@ -77,26 +77,29 @@ def _share(uq: Quantifier, workers: int) -> Quantifier:
     """A copy of `uq` with one worker's part of its limits."""
     if not isinstance(uq, Quantifier):
         raise InputError(f"The function must return a quantifier, not {type(uq).__name__}.")
-    limits = uq.client.limits
-    if not isinstance(workers, int) or not 1 <= workers <= limits.max_concurrency:
+    most = min(client.limits.max_concurrency for client in (uq.client, *uq.client.peers.values()))
+    if not isinstance(workers, int) or not 1 <= workers <= most:
         raise InputError(
-            f"`workers` is a whole number from 1 to max_concurrency ({limits.max_concurrency}), "
-            f"which is divided among them, not {workers!r}."
+            f"`workers` is a whole number from 1 to max_concurrency ({most}), which is divided "
+            f"among them, not {workers!r}."
         )
-    routes = routes_of(uq.llm) if uq.llm is not None and workers > 1 else []
+    models = [uq.llm, *(peer.llm for peer in uq.recipe.resources.peers)] if workers > 1 else []
+    routes = [route for llm in models if llm is not None for route in routes_of(llm)]
     if any(route.model.rate_limiter for route in routes):
         raise InputError(
             "Each worker would get the whole of the model's `rate_limiter`. Remove it, and give "
             "the quantifier `max_calls_per_min`, which is divided."
         )
-    rate = limits.max_calls_per_min
-    client = Client(
-        limits.replace(
-            max_concurrency=limits.max_concurrency // workers,
-            max_calls_per_min=rate and rate / workers,
-        )
+    return Quantifier(uq.llm, uq.recipe, _divided(uq.client, workers))
+
+
+def _divided(client: Client, workers: int) -> Client:
+    rate = client.limits.max_calls_per_min
+    limits = client.limits.replace(
+        max_concurrency=client.limits.max_concurrency // workers,
+        max_calls_per_min=rate and rate / workers,
     )
-    return Quantifier(uq.llm, uq.recipe, client)
+    return Client(limits, {name: _divided(own, workers) for name, own in client.peers.items()})
 
 
 def score_dataset(

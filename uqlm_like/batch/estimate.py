@@ -8,6 +8,7 @@ from typing import Any
 
 from uqlm_like.collectors.base import asked_last, collectors_for
 from uqlm_like.collectors.generation import MOST_PROMPT_CHARACTERS, samples_to_draw
+from uqlm_like.collectors.peer_answers import peers_to_ask
 from uqlm_like.engine.run import Run
 from uqlm_like.evidence import Evidence
 from uqlm_like.needs import Need, prerequisites
@@ -21,6 +22,8 @@ class Estimate:
     requests: int = 0
     without_n: int = 0
     """The requests if the server turns out to give one sample at a time."""
+    to_peers: int = 0
+    """The requests to other models, which have limits of their own."""
     is_ceiling: bool = False
     calls_per_min: float | None = None
 
@@ -31,7 +34,9 @@ class Estimate:
             found.rows += 1
             if not isinstance(item, Evidence) or len(item.prompt) > MOST_PROMPT_CHARACTERS:
                 found.refused += 1
-            elif run.endpoints:
+                continue
+            found.to_peers += len(peers_to_ask(item, run.setup))
+            if run.endpoints:
                 found.requests += _requests(run, item, run.endpoints[0].samples_a_request)
                 found.without_n += _requests(run, item, 1)
         return found
@@ -40,10 +45,14 @@ class Estimate:
         refused = f" ({self.refused:,} will fail: the prompt is empty or too long)"
         lines = [
             f"Rows:       {self.rows:,}{refused * bool(self.refused)}",
-            f"Requests:   {'at most ' * self.is_ceiling}{self.requests:,}",
+            f"Requests:   {'at most ' * self.is_ceiling}{self.requests + self.to_peers:,}",
         ]
         if self.without_n != self.requests:
-            lines[-1] += f" ({self.without_n:,} if the server gives one sample a request)"
+            lines[-1] += (
+                f" ({self.without_n + self.to_peers:,} if the server gives one sample a request)"
+            )
+        if self.to_peers:
+            lines.append(f"            {self.to_peers:,} of them to peers")
         if self.calls_per_min and (minutes := int(self.requests / self.calls_per_min)):
             lines.append(f"Time:       about {minutes:,} min at the rate limit")
         return "\n".join(lines)

@@ -47,7 +47,7 @@ class Input:
 
     def _located(self) -> Iterator[tuple[str, dict[str, Any]]]:
         # Results meet their rows by position, so an edit midway would give a row another's score.
-        columns = repr(self.layout) + (self.layout.documents or "")
+        columns = repr(self.layout) + (self.layout.documents or "") + "".join(self.layout.peers.all)
         content, count = hashlib.sha256(columns.encode()), 0
         for count, (place, row) in enumerate(self.table.located(), 1):
             if count > len(self.table):
@@ -73,4 +73,5 @@ class Input:
 
 def _kind(row: Evidence) -> Hashable:
     is_answered = row.answer is not None and not row.answer.is_blank
-    return bool(row.prompt or row.messages), is_answered, len(row.samples), *map(row.has, Need)
+    references = len(row.samples), tuple(row.peers or ())
+    return bool(row.prompt or row.messages), is_answered, references, *map(row.has, Need)

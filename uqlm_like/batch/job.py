@@ -29,6 +29,7 @@ from uqlm_like.errors import InputError
 from uqlm_like.fingerprint import marked_digest
 from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.quantifiers.base import Quantifier
+from uqlm_like.scorers.scoring import Scoring
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class ScoringJob:
             summary = run_sync(self._collect(checkpoint, run, spool))
             with to.writing(checkpoint) as unfinished:
                 writer_for(to.path)(
-                    unfinished, self._output(spool, has_fields=summary.fields.rows > 0)
+                    unfinished, self._output(spool, run.scoring, has_fields=summary.fields.rows > 0)
                 )
         return summary
 
@@ -87,8 +88,8 @@ class ScoringJob:
             return None
         return threshold.threshold if isinstance(threshold, Certificate) else threshold
 
-    def _merge(self, *, has_fields: bool) -> Merge:
-        results = dict.fromkeys([*self.uq.columns, *FIELD_COLUMNS * has_fields])
+    def _merge(self, scoring: Scoring, *, has_fields: bool) -> Merge:
+        results = dict.fromkeys([*scoring.columns, *FIELD_COLUMNS * has_fields])
         return Merge.of(self.source.table.columns, list(results), self.source.layout)
 
     def _start(self, to: Destination | None) -> Run:
@@ -97,7 +98,11 @@ class ScoringJob:
             paths = (self.source.table.path, to.path, to.checkpoint_path)
             if len({path.resolve() for path in paths}) < len(paths):
                 raise InputError("The input, the output and the checkpoint must be three files.")
-            writer_for(to.path, len(self.source), len(self._merge(has_fields=True).columns))
+            writer_for(
+                to.path,
+                len(self.source),
+                len(self._merge(self.uq.scoring, has_fields=True).columns),
+            )
             if not to.checkpoint_path.exists():
                 to.check(None)
         if self.adaptive and self.source.layout.response:
@@ -137,8 +142,8 @@ class ScoringJob:
         else:  # the input's digest is unchanged, so its rows need no check
             checkpoint.belong_to(job)
 
-    def _output(self, spool: Spool, *, has_fields: bool) -> Output:
-        merge = self._merge(has_fields=has_fields)
+    def _output(self, spool: Spool, scoring: Scoring, *, has_fields: bool) -> Output:
+        merge = self._merge(scoring, has_fields=has_fields)
 
         def rows() -> Iterator[list[Any]]:
             return (merge(*pair) for pair in zip(self.source.rows(), spool, strict=True))
@@ -146,7 +151,8 @@ class ScoringJob:
         def arrow_types() -> dict[str, Any]:
             from uqlm_like.batch.arrow import result_types
 
-            results, schema = result_types(self.uq.scorers), self.source.table.arrow_schema or ()
+            results = result_types(scorer.name for scorer in scoring.scorers)
+            schema = self.source.table.arrow_schema or ()
             return {name: results[name] for name in merge.added if name in results} | {
                 merge.kept[column.name]: column.type
                 for column in schema

@@ -18,6 +18,7 @@ from uqlm_like.batch.cells import (
     read_structure,
 )
 from uqlm_like.batch.conversations import conversation_in, ends_with_user, last_reply
+from uqlm_like.batch.peer_columns import PeerColumns
 from uqlm_like.batch.readers import PROMPT_COLUMNS, TableFile
 from uqlm_like.batch.source import is_own_output, name_key, unused_name
 from uqlm_like.errors import InputError
@@ -25,6 +26,7 @@ from uqlm_like.evidence import Evidence
 from uqlm_like.llm.prompts import is_missing, open_evidence
 from uqlm_like.llm.sdk_replies import is_sdk_reply
 from uqlm_like.quantifiers.inputs import given_evidence
+from uqlm_like.quantifiers.peers import by_position, with_peer_answers
 from uqlm_like.quantifiers.references import with_documents
 
 RESPONSE_COLUMNS = ("response", "responses")
@@ -44,11 +46,16 @@ class Choices:
     documents: str | None = None
     reads_documents: bool | None = False
     """Whether the scorers read documents; None where they are left to follow from the columns."""
+    peers: tuple[str, ...] = ()
+    peer_names: tuple[str, ...] | None = ()
+    """Whose answers a column of lists holds. With None, only a chosen column is read."""
 
     def header_names(self, *, has_model: bool) -> tuple[str, ...]:
         """The names by which to know the header."""
         prompts = (*PROMPT_COLUMNS, "messages") if self.prompt is None else (self.prompt,)
-        given = [name for name in (self.response, self.samples, self.documents) if name]
+        given = [
+            name for name in (self.response, self.samples, self.documents, *self.peers) if name
+        ]
         return (*prompts, *given, *(() if has_model else (*RESPONSE_COLUMNS, *_SAMPLES_COLUMNS)))
 
 
@@ -73,6 +80,7 @@ class Layout:
     truncated: str | None = field(default=None, repr=False)
     """In an earlier output: the column that says whether the answer was cut off."""
     documents: str | None = field(default=None, repr=False)
+    peers: PeerColumns = field(default=PeerColumns(), repr=False)
     has_sdk_samples: bool = field(default=False, repr=False)
 
     @classmethod
@@ -85,6 +93,10 @@ class Layout:
             layout = replace(layout, input_columns=table.columns[: table.columns.index("prompt")])
         if is_own_output(table.columns) and layout.response == "response":
             layout = replace(layout, truncated=table.find("truncated"))
+        if layout.response:
+            layout = replace(layout, peers=PeerColumns.of(table, choices.peers, choices.peer_names))
+        elif choices.peers:
+            raise InputError("--peer-column goes with given answers. For new ones, use --peer.")
         return replace(layout, documents=layout._documents_column(table, choices, has_model))
 
     def _documents_column(self, table: TableFile, choices: Choices, has_model: bool) -> str | None:
@@ -146,12 +158,20 @@ class Layout:
             parts.append(f"samples from {', '.join(map(repr, samples))}")
         if self.documents:
             parts.append(f"documents from {self.documents!r}")
+        if self.peers.all:
+            parts.append(f"peers' answers from {', '.join(map(repr, self.peers.all))}")
         return "; ".join(parts) + "."
 
     @property
     def text_columns(self) -> list[str]:
         """The columns whose numbers and dates are meant as text."""
-        names = (self.prompt, self.response, self.documents, *self.single_samples)
+        names = (
+            self.prompt,
+            self.response,
+            self.documents,
+            *self.single_samples,
+            *self.peers.single,
+        )
         return list(filter(None, names))
 
     def item(self, row: Mapping[str, Any]) -> Any:
@@ -167,7 +187,18 @@ class Layout:
         evidence = self._evidence_in(row, prompt)
         if self.documents:
             evidence = with_documents(evidence, _documents_in(row[self.documents]))
-        return evidence
+        return self._with_peers(evidence, row) if self.peers.all else evidence
+
+    def _with_peers(self, evidence: Evidence, row: Mapping[str, Any]) -> Evidence:
+        """A blank cell in a peer's own column means that the peer failed."""
+        listed, cells = self.peers.listed, {column: row[column] for column in self.peers.single}
+        cell = read_structure(row[listed]) if listed else None
+        if isinstance(cell, dict) and not is_sdk_reply(cell):
+            cells = cell | cells
+        else:
+            cells = by_position(read_list(cell, or_single=True), self.peers.names) | cells
+        answers = {n: None if is_blank(c) else _reply_in(as_shown(c)) for n, c in cells.items()}
+        return with_peer_answers(evidence, answers)
 
     def _evidence_in(self, row: Mapping[str, Any], prompt: Any) -> Evidence:
         if self.response is None:
@@ -299,4 +330,4 @@ class Merge:
         return [*self.kept.values(), *self.added]
 
     def __call__(self, row: Mapping[str, Any], result: Mapping[str, Any]) -> list[Any]:
-        return [*(row[name] for name in self.kept), *(result[name] for name in self.added)]
+        return [*(row[name] for name in self.kept), *(result.get(name) for name in self.added)]

@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 
 from uqlm_like.batch.field_columns import FieldCounts
+from uqlm_like.batch.peer_columns import PeerCounts
 from uqlm_like.evidence import Usage
 from uqlm_like.row import Row
 
@@ -21,7 +22,7 @@ class Summary:
         self.rows = self.failed = 0
         self.usage = Usage()
         self.has_failed_requests = False
-        self.fields = FieldCounts()
+        self.fields, self._peers = FieldCounts(), PeerCounts()
         self._earlier_requests, self._threshold = earlier_requests, threshold
         self._confidences = array("d")
         self._reasons = Counter[str]()
@@ -32,6 +33,9 @@ class Summary:
         self.rows += 1
         self.usage += row.evidence.usage
         self.fields.add(row)
+        self._peers.add(row)
+        peers = (row.evidence.peers or {}).values()
+        self.has_failed_requests |= any(peer.key and peer.reply is None for peer in peers)
         self.has_failed_requests |= bool(row.evidence.model and row.evidence.failures)
         if not math.isnan(row.confidence):
             self._confidences.append(row.confidence)
@@ -55,6 +59,7 @@ class Summary:
             f"Requests:   {requests:,}" + f" ({new:,} in this run)" * (new != requests),
             f"Tokens:     {self.usage.input_tokens:,} in, {self.usage.output_tokens:,} out",
             *self._spread(),
+            *self._peers.lines(),
             *self.fields.lines(),
         ]
         if self.failed:

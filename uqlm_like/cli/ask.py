@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from uqlm_like.cli import options
-from uqlm_like.cli.models import chat_model
+from uqlm_like.cli.models import chat_model, peer_models
 from uqlm_like.quantifiers.ensemble import EnsembleUQ
 from uqlm_like.row import Row
 from uqlm_like.settings import DEFAULT_NLI_MODEL
@@ -21,6 +21,9 @@ def ask(
     model: Annotated[str, typer.Option(help=options.MODEL_HELP)] = options.EMBEDDED_MODEL,
     base_url: options.BaseUrl = None,
     model_option: options.ModelOptions = None,
+    peer: options.Peers = None,
+    peer_base_url: options.PeerBaseUrls = None,
+    peer_option: options.PeerOptions = None,
     samples: options.Samples = 10,
     scorers: options.Scorers = None,
     system_prompt: options.SystemPrompt = None,
@@ -34,6 +37,9 @@ def ask(
     uq = EnsembleUQ(
         chat_model(model, base_url, max_tokens, seed, model_option),
         options.scorer_names(scorers),
+        peers=peer_models(
+            peer, peer_base_url, peer_option, model=model, base_url=base_url, max_tokens=max_tokens
+        ),
         system_prompt=system_prompt,
         nli_model_name=nli_model,
         **options.comparison(compare, labels),
@@ -41,7 +47,8 @@ def ask(
     row = uq.generate_and_score_sync([question], samples)[0]
     typer.echo(_report(row))
     if row.error:
-        typer.echo(f"Not scored: {row.error}", err=True)
+        heading = "Not scored" if math.isnan(row.confidence) else "Error"
+        typer.echo(f"{heading}: {row.error}", err=True)
         raise typer.Exit(1)
 
 
@@ -64,16 +71,23 @@ def _report(row: Row) -> str:
     confidence = "none" if math.isnan(row.confidence) else f"{row.confidence:.2f}"
     lines.append(f"Confidence: {confidence}{' (the model declined)' * row.declined}")
     lines += [f"Disputed:   {_line(detail)}" for detail in row.disputed_details]
+    if row.peers:
+        lines += ["", "Peers:"]
+        for peer in row.peers:
+            said = "" if peer.response is None else f": {_line(peer.final_answer or peer.response)}"
+            lines.append(f"  {_line(peer.name)} {peer.stance}{said}")
     if row.claims:
         lines += ["", "The least supported claims:"]
         for claim in sorted(row.claims, key=lambda claim: claim.confidence)[:_CLAIMS_SHOWN]:
             lines.append(f"{claim.confidence:5.2f} {_line(claim.text)}")
-    elif meanings := row.meanings:
+    elif row.num_samples:
         kind = "Meanings" if row.evidence.clusters else "Wordings"
-        lines += ["", f"{kind} among {row.num_samples} samples (* is the answer's):"]
-        for meaning in meanings:
+        among = f"{row.num_samples} samples{' and the peers' * bool(row.peers)}"
+        lines += ["", f"{kind} among {among} (* is the answer's):"]
+        for meaning in row.meanings:
             bar = "#" * max(1, round(meaning.share * _BAR_WIDTH))
             text = _line(meaning.final_answer or meaning.text)
+            text += f" ({_line(', '.join(meaning.peers))})" if meaning.peers else ""
             mark = "*" if meaning.has_answer else " "
             lines.append(f"{meaning.share:5.0%} {bar:{_BAR_WIDTH}} {mark} {text}")
     return "\n".join(lines)

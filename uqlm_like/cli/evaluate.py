@@ -8,14 +8,15 @@ from typing import Annotated
 import typer
 
 from uqlm_like.cli import options
-from uqlm_like.cli.models import chat_model
+from uqlm_like.cli.models import chat_model, peer_models
 from uqlm_like.cli.options import in_panel
 from uqlm_like.collectors.setup import ChatModel
 from uqlm_like.errors import InputError
 
 _FOR_A_NEW_RUN = (
     "model base_url model_option limit samples shots p_true_examples system_prompt max_tokens "
-    "labels compare nli_model nli_judge device max_concurrency max_calls_per_min timeout update"
+    "labels compare nli_model nli_judge device max_concurrency max_calls_per_min timeout update "
+    "peer peer_base_url peer_option"
 )
 _SOURCE_HELP = (
     "A file of questions and answers, or triviaqa, nq_open, popqa, svamp, gsm8k or truthfulqa."
@@ -32,6 +33,9 @@ def evaluate(
     model: Annotated[str, typer.Option(help=options.MODEL_HELP)] = options.EMBEDDED_MODEL,
     base_url: options.BaseUrl = None,
     model_option: options.ModelOptions = None,
+    peer: options.Peers = None,
+    peer_base_url: options.PeerBaseUrls = None,
+    peer_option: options.PeerOptions = None,
     scorers: Annotated[
         Text, typer.Option(help="Scorers, and combinations such as single+multi, with commas.")
     ] = None,
@@ -104,6 +108,14 @@ def evaluate(
     else:
         settings = {
             **options.comparison(compare, labels),
+            "peers": peer_models(
+                peer,
+                peer_base_url,
+                peer_option,
+                model=model,
+                base_url=base_url,
+                max_tokens=max_tokens,
+            ),
             "nli_model_name": nli_model,
             "nli": judge_model(nli_judge),
             "device": device,

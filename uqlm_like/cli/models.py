@@ -1,5 +1,6 @@
 """The chat model that `--model` and `--model-option` describe."""
 
+import itertools
 import json
 import os
 import warnings
@@ -43,6 +44,40 @@ def chat_model(
         raise InputError(f"Cannot set up {spec!r}. {describe(error)}") from error
     _check_names(model, extra)
     return model
+
+
+def peer_models(
+    specs: Sequence[str] | None,
+    base_urls: Sequence[str] | None,
+    settings: Sequence[str] | None,
+    *,
+    model: str | None,
+    base_url: str | None,
+    max_tokens: int | None,
+) -> list[ChatModel] | None:
+    """The models of --peer. The keywords are those of the model that answers.
+
+    A peer of that model's provider is on its server, so that prompts meant for a private server
+    do not go to the provider's public one.
+    """
+    if not specs:
+        if base_urls or settings:
+            raise InputError("--peer-base-url and --peer-option need --peer.")
+        return None
+    served = [spec for spec in specs if not spec.startswith("hf:")]
+    if base_urls and (not served or len(base_urls) not in (1, len(served))):
+        raise InputError("Give --peer-base-url once, or once for each --peer that is not hf:NAME.")
+    given = itertools.cycle(base_urls or [""])
+
+    def peer(spec: str) -> ChatModel:
+        provider, _, name = spec.partition(":")
+        if not name:
+            raise InputError(f"--peer {spec!r} names no provider. Use {MODEL_HELP}")
+        shared = base_url if (model or "").startswith(f"{provider}:") else None
+        address = (next(given) or shared) if spec in served else None
+        return chat_model(spec, address, max_tokens, settings=settings)
+
+    return list(map(peer, specs))
 
 
 def _name_and_value(setting: str) -> tuple[str, Any]:

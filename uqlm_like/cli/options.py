@@ -25,6 +25,18 @@ ModelOptions = Annotated[
         help="An option of the model's class, such as reasoning_effort=none. May be repeated.",
     ),
 ]
+Peers = Annotated[
+    list[str] | None,
+    in_panel("Peers", "Another model that answers once, as in --model. May be repeated.", "--peer"),
+]
+PeerBaseUrls = Annotated[
+    list[str] | None,
+    in_panel("Peers", "Their server, or one for each. By default that of --model's provider."),
+]
+PeerOptions = Annotated[list[str] | None, in_panel("Peers", "As --model-option, for all peers.")]
+PeerColumns = Annotated[
+    list[str] | None, in_panel("Peers", "A column of other models' answers. May be repeated.")
+]
 Scorers = Annotated[str | None, typer.Option(help="Scorer names, separated by commas.")]
 Samples = Annotated[
     int | None, typer.Option("--samples", "--num-responses", help="Samples a prompt.")

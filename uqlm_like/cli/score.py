@@ -13,7 +13,7 @@ from uqlm_like.batch.layout import Choices, Layout
 from uqlm_like.batch.readers import read_table
 from uqlm_like.batch.writers import writer_for
 from uqlm_like.cli import options
-from uqlm_like.cli.models import chat_model
+from uqlm_like.cli.models import chat_model, peer_models
 from uqlm_like.cli.options import in_panel
 from uqlm_like.errors import InputError
 from uqlm_like.needs import Need
@@ -35,6 +35,10 @@ def score(
     ] = None,
     base_url: options.BaseUrl = None,
     model_option: options.ModelOptions = None,
+    peer: options.Peers = None,
+    peer_base_url: options.PeerBaseUrls = None,
+    peer_option: options.PeerOptions = None,
+    peer_column: options.PeerColumns = None,
     scorers: options.Scorers = None,
     ensemble: Annotated[
         Path | None, typer.Option(help="A saved EnsembleUQ, in place of --scorers.")
@@ -97,10 +101,14 @@ def score(
         destination = Destination(output.expanduser(), kept.expanduser(), overwrite, update)
     elif not dry_run:
         raise InputError("Name the output file, such as -o scores.jsonl.")
-    if model is None and (base_url or model_option or max_tokens or seed is not None):
+    is_for_model = base_url or model_option or (max_tokens and not peer) or seed is not None
+    if model is None and is_for_model:
         raise InputError("--base-url, --model-option, --max-tokens and --seed need --model.")
     settings = {
         **options.comparison(compare, labels),
+        "peers": peer_models(
+            peer, peer_base_url, peer_option, model=model, base_url=base_url, max_tokens=max_tokens
+        ),
         "system_prompt": system_prompt,
         "fields": field or None,
         "nli_model_name": nli_model,
@@ -112,10 +120,20 @@ def score(
     llm = None if model is None else chat_model(model, base_url, max_tokens, seed, model_option)
     uq = _quantifier(llm, scorers, ensemble, settings)
 
+    if peer_column and uq.given_peer_names is None:
+        raise InputError("--ensemble was fitted without peers, so it does not read --peer-column.")
     is_chosen = scorers is not None or ensemble is not None
     reads_documents = Need.SOURCE_CHECKS in uq.scoring.needs if is_chosen else None
     choices = Choices(
-        column, response_column, samples_column, new_answers, documents_column, reads_documents
+        column,
+        response_column,
+        samples_column,
+        new_answers,
+        documents_column,
+        reads_documents,
+        peers=tuple(peer_column or ()),
+        # An earlier output's list may be of other peers than those that are asked now.
+        peer_names=None if peer else uq.given_peer_names,
     )
     names = choices.header_names(has_model=llm is not None)
     table = read_table(file, names, sheet=sheet, encoding=encoding)

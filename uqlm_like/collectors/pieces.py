@@ -1,6 +1,7 @@
 """Keeping a row's pieces of evidence in step with what they were made from."""
 
 import hashlib
+from collections.abc import Collection
 
 from pydantic_core import to_json
 
@@ -44,3 +45,12 @@ def first_samples(evidence: Evidence, count: int) -> Evidence:
             key = {n: v for n, v in evidence.keys.get(kind.makes, {}).items() if n != "inputs"}
             evidence = evidence.with_piece(kind.makes, cut, None if cut is None else key)
     return evidence.replace(samples=evidence.samples[:count], samples_lost=0)
+
+
+def only_peers(evidence: Evidence, names: Collection[str]) -> Evidence:
+    """The row as it would be with only these peers."""
+    for need in (Need.PEERS, Need.PEER_AGREEMENTS, Need.PEER_SUPPORT):
+        kept = {name: each for name, each in (evidence.piece(need) or {}).items() if name in names}
+        if evidence.has(need):
+            evidence = evidence.with_piece(need, kept if names else None, None)
+    return evidence

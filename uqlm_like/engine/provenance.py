@@ -48,6 +48,8 @@ class Provenance(Record):
     claim_decomposition_llm: str | None = None
     panels: dict[str, SavedPanel] = Field(default_factory=dict)
     by_claim: ClaimScoring | None = None
+    peers: tuple[str, ...] = ()
+    """Those whose answers the confidence was made from."""
 
     @classmethod
     def of(cls, result: object) -> "Provenance | None":
@@ -74,6 +76,7 @@ class Provenance(Record):
             confidence=scoring.description,
             panels=then.get("panels", {}) | saved_panels(scoring.scorers),
             by_claim=scoring.by_claim or then.get("by_claim"),
+            peers=scoring.vote.names if scoring.vote else (),
             **names,
         )
 

@@ -61,16 +61,12 @@ class Recipe:
             return self
         return replace(self, scoring=self.scoring.with_peers(names))
 
-    def scoring_at(self, num_responses: int) -> Scoring:
-        """With peers, no samples is a choice: the scorers that read them are left out."""
-        return self.scoring if num_responses else self.scoring.without_samples()
-
     def plan(self, num_responses: int | None = None) -> Plan:
         """What a run collects for each prompt, at most."""
         asked = self.sampling.num_responses if num_responses is None else num_responses
-        scoring = self.scoring_at(count := checked_count(asked))
+        scoring = self.scoring.for_samples(count := checked_count(asked))
         scorers, needs = scoring.scorers, scoring.needs
-        for scorer in scorers:
+        for scorer in (*scorers, *scoring.hidden):
             if Need.SAMPLES in scorer.needs_for_confidence and count < scorer.min_samples:
                 raise InputError(
                     f"{scorer.name} needs at least {scorer.min_samples} samples, not {count}."

@@ -10,7 +10,7 @@ from uqlm_like.evaluation.costs import Cost, prices
 # The paper takes methods within this much AUROC to be level.
 WORTH_PAYING_FOR = 0.02
 # With fewer, a bootstrap interval is too narrow to act on.
-_FEWEST_OF_A_CLASS = 20
+FEWEST_OF_A_CLASS = 20
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,10 @@ class Advisor:
 
     def advise(self, right: int, wrong: int) -> tuple[str | None, list[str]]:
         """The method to use, if the rows show one, and why."""
-        if min(right, wrong) < _FEWEST_OF_A_CLASS:
+        if min(right, wrong) < FEWEST_OF_A_CLASS:
             return None, [
                 f"There is too little to go on: {right} right and {wrong} wrong answers. Comparing "
-                f"scorers takes at least {_FEWEST_OF_A_CLASS} of each, and a few hundred questions "
+                f"scorers takes at least {FEWEST_OF_A_CLASS} of each, and a few hundred questions "
                 "are better."
             ]
         joint = self.bootstrap.joint_intervals(list(self.costs))
@@ -75,9 +75,9 @@ class Advisor:
     def _bill(self, name: str) -> str:
         cost = self.costs[name]
         if math.isnan(cost.requests):
-            return _counted(cost.generations, "generation")
+            return counted(cost.generations, "generation")
         tokens = "" if math.isnan(cost.tokens) else f" and {cost.tokens:,.0f} tokens"
-        return _counted(cost.requests, "request") + tokens
+        return counted(cost.requests, "request") + tokens
 
     def _extra(self, name: str, base: str) -> str:
         unit, price = prices(self.costs)
@@ -102,5 +102,5 @@ class Advisor:
         )
 
 
-def _counted(number: float, noun: str) -> str:
+def counted(number: float, noun: str) -> str:
     return f"{round(number, 1):g} {noun}{'s' * (round(number, 1) != 1)}"

@@ -14,6 +14,7 @@ from uqlm_like.evaluation import methods
 from uqlm_like.evaluation.figures import DECLINED
 from uqlm_like.evaluation.methods import Method
 from uqlm_like.evaluation.outcome import Evaluation
+from uqlm_like.evaluation.peer_advice import sample_scorer
 from uqlm_like.learn.features import COMBINATIONS, features_of, get_feature
 from uqlm_like.learn.labels import as_labels, check_seed
 from uqlm_like.llm.prompts import in_order
@@ -21,11 +22,13 @@ from uqlm_like.needs import Need
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
 from uqlm_like.scorers import Scorer, get_scorer
+from uqlm_like.scorers.peers import peer_agreement
 from uqlm_like.scorers.scoring import choose_scorers
 
 Scorers = Iterable[str | Scorer]
 
 _TOGETHER = "all scorers"
+WITH_PEERS = "samples and peers"
 # Every method loses the rows that one could not score, so one that fails often is set aside.
 _LEAST_SHARE_SCORED = 0.8
 _FEWEST_RESAMPLES = 100
@@ -50,7 +53,7 @@ def evaluate(
         combinations: What to fit, each scored on rows that it was not fitted on: names such as
             "single+multi", or your own names, each with its scorers. "all scorers" fits the
             evaluated scorers together. By default, unless `scorers` is given, the paper's five,
-            and "all scorers" where there are no logprobs.
+            "all scorers" where there are no logprobs, and with peers "samples and peers".
         resamples: For the bootstrap intervals.
         seed: Fixes the resamples and the folds.
     """
@@ -64,8 +67,9 @@ def evaluate(
     skipped: dict[str, str] = {}
     plain = _scorers(result, scorers, skipped)
     if combinations is None:
-        combinations = usual_combinations(result) if scorers is None else ()
-    to_fit = _candidates(combinations)
+        with_peers = [WITH_PEERS] * any(row.evidence.peers for row in rows)
+        combinations = [*usual_combinations(result), *with_peers] if scorers is None else ()
+    to_fit = _candidates(combinations, rows)
     if twice := to_fit.keys() & plain.keys():
         raise InputError(f"{min(twice)!r} names both a scorer and a combination.")
     if probe := plain.pop("p_ik", None):
@@ -166,10 +170,13 @@ def _scorers(
     return chosen
 
 
-def _candidates(asked: Iterable[str] | Mapping[str, Scorers]) -> dict[str, list[Scorer]]:
+def _candidates(
+    asked: Iterable[str] | Mapping[str, Scorers], rows: Sequence[Row]
+) -> dict[str, list[Scorer]]:
     if isinstance(asked, Mapping):
         return {name: list(map(_feature, _listed(asked[name]))) for name in asked}
-    return {name: [] if name == _TOGETHER else features_of(name) for name in _listed(asked)}
+    own = {_TOGETHER: [], WITH_PEERS: [sample_scorer([r.evidence for r in rows]), peer_agreement]}
+    return {name: own[name] if name in own else features_of(name) for name in _listed(asked)}
 
 
 def _mostly_scored(found: Sequence[Method], skipped: dict[str, str]) -> list[Method]:

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from uqlm_like.collectors.base import collectors_for
-from uqlm_like.evidence import Evidence
+from uqlm_like.evidence import Evidence, PeerAnswer
 from uqlm_like.needs import Need
 from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.base import needs_of
@@ -22,7 +22,7 @@ class Cost(NamedTuple):
     """Means for one question, with the answer itself. NaN where usage was not recorded."""
 
     generations: float
-    """The answer, the samples and the verdicts. One request can bring several samples."""
+    """The answer, samples, peers' answers and verdicts. One request can bring several samples."""
     requests: float
     input_tokens: float
     output_tokens: float
@@ -43,6 +43,9 @@ def cost_of(rows: Sequence[tuple[Evidence, Set[str]]]) -> Cost:
         made = {"answer": 1}
         if Need.SAMPLES in needs and evidence.samples:
             made["sample"] = len(evidence.samples)
+        if Need.PEERS in needs:  # a fit buys only the peers that it has a feature of
+            asked = [name for name in evidence.peers or () if name in needs] or evidence.peers
+            made |= dict.fromkeys(map(PeerAnswer.purpose_of, asked or ()), 1)
         for kind in collectors_for(needs):
             made |= (by_llm := kind.generations(evidence, needs))
             (stood_in if by_llm else local).add(kind.local_model)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +87,7 @@ class Experiment:
 
         if for_p_true:
             only_samples = MethodSet(("exact_match",), (), is_strict=True)
-            sampler = Quantifier(llm, only_samples.recipe(resources), client)
+            sampler = Quantifier(llm, only_samples.recipe(replace(resources, peers=())), client)
             if _has_rows(folder / CHECKPOINT):
                 run = sampler.start(self.samples)
                 rows = _examples_in_use(folder, run, prompts_for(for_p_true))

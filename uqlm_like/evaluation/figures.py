@@ -11,10 +11,11 @@ import pandas as pd
 
 from uqlm_like.errors import unknown_name
 from uqlm_like.evaluation import metrics, plots
-from uqlm_like.evaluation.advice import Advisor
+from uqlm_like.evaluation.advice import FEWEST_OF_A_CLASS, Advisor
 from uqlm_like.evaluation.bootstrap import Bootstrap, Interval
 from uqlm_like.evaluation.costs import cost_of
 from uqlm_like.evaluation.methods import Method
+from uqlm_like.evaluation.peer_advice import advice_on_peers
 from uqlm_like.learn.fitting import prompt_groups
 from uqlm_like.row import Row
 
@@ -73,6 +74,8 @@ class Figures:
         self.methods: list[str] = list(self.table.index)
         self.recommended, self.advice = self._advise()
         """The method that is worth its cost, or None; and the reasons, as sentences."""
+        if min(self.correct.sum(), (~self.correct).sum()) >= FEWEST_OF_A_CLASS:
+            self.advice += advice_on_peers(evidence, self.correct, resamples, seed)
 
     def _figures(self, method: Method) -> dict[str, object]:
         tiers, unit = self._levels(method.name), self._unit[method.name]

@@ -10,7 +10,7 @@ from typing import Any, Self
 from uqlm_like.collectors.setup import Resources
 from uqlm_like.engine.recipe import Recipe
 from uqlm_like.errors import InputError
-from uqlm_like.evaluation.comparing import evaluate, usual_combinations
+from uqlm_like.evaluation.comparing import WITH_PEERS, evaluate, usual_combinations
 from uqlm_like.evaluation.outcome import Evaluation
 from uqlm_like.learn.features import COMBINATIONS, GROUPS, features_of
 from uqlm_like.learn.labels import FEWEST_ROWS
@@ -19,6 +19,8 @@ from uqlm_like.needs import WHITE_BOX_NEEDS
 from uqlm_like.result import UQResult
 from uqlm_like.scorers import Scorer, all_scorers, get_scorer
 from uqlm_like.scorers.base import needs_of
+from uqlm_like.scorers.by_shape import answer_support
+from uqlm_like.scorers.peers import peer_agreement
 from uqlm_like.scorers.scoring import Scoring, WeightedMean
 
 PAPER_SCORERS = (
@@ -74,7 +76,11 @@ class MethodSet:
     def evaluate(self, result: UQResult, correct: Iterable[Any], seed: int = 0) -> Evaluation:
         combinations = self.combinations if self.is_strict else usual_combinations(result)
         methods = self if any(row.evidence.shape for row in result) else self._for_whole_texts()
-        return evaluate(result, correct, methods.scorers, combinations, seed=seed)
+        scorers = methods.scorers
+        if any(row.evidence.peers for row in result):
+            scorers = tuple(dict.fromkeys([*scorers, peer_agreement.name]))
+            combinations = [*combinations, WITH_PEERS]
+        return evaluate(result, correct, scorers, combinations, seed=seed)
 
     def _for_whole_texts(self) -> Self:
         usual = tuple(name for name in self.scorers if name not in _DEFAULT_CONFIDENCES)
@@ -83,6 +89,9 @@ class MethodSet:
     def recipe(self, resources: Resources) -> Recipe:
         """The recipe that collects the evidence for all the methods."""
         scoring = replace(self._scoring(), if_whole=self._for_whole_texts()._scoring())
+        if resources.peers and resources.settings.compare == "auto":
+            # The advice on peers compares them with samples under the default confidence.
+            scoring = replace(scoring, also_needs=scoring.also_needs | answer_support.needs)
         optional = frozenset[str]() if self.is_strict else WHITE_BOX_NEEDS
         return Recipe(scoring, resources, optional=optional)
 

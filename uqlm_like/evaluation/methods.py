@@ -26,6 +26,7 @@ _LACKS: dict[str, str] = {
     Need.TOP_LOGPROBS: "alternatives for each token (top_logprobs)",
     Need.HIDDEN_STATE: "hidden states, which only LocalChatModel gives",
     Need.SAMPLES: "samples",
+    Need.PEERS: "peers' answers",
     Need.SAMPLE_LOGPROBS: "logprobs for their samples",
 }
 
@@ -120,7 +121,7 @@ def cross_fitted(
             )
             combiner = FittedCombiner(fit, candidates)
             scoring = Scoring(combiner.inputs, combiner)
-            needs = bought_by(combiner.inputs)
+            needs = bought_by(combiner.inputs) | {peer.name for peer in combiner.peers}
             selected.update(feature.name for feature in combiner.inputs)
             for index in held.tolist():
                 _, confidence, error = scoring(evidence[index])

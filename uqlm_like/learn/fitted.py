@@ -7,8 +7,11 @@ from uqlm_like.collectors.pieces import first_samples
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Evidence, Record
 from uqlm_like.learn.models import Probe, Regression
+from uqlm_like.learn.peer_features import FittedPeer
 from uqlm_like.needs import Need
 from uqlm_like.scorers import Scorer
+from uqlm_like.scorers.peers import PeerAgreement, PeerVote, peer_agreement
+from uqlm_like.scorers.scoring import Scoring
 from uqlm_like.scorers.semantic import EntropyForm, in_form
 
 
@@ -48,6 +51,8 @@ class Fit(Record):
     model: str | None
     rows: int
     rows_left_out: int
+    peers: tuple[FittedPeer, ...] = ()
+    """All that the labelled rows had, also those that turned out not to help."""
 
     @property
     def num_samples(self) -> int:
@@ -73,13 +78,29 @@ class FittedCombiner:
     def __init__(self, fit: Fit, candidates: Sequence[Scorer]) -> None:
         self.fit = fit
         by_name = {feature.name: in_form(feature, fit.entropy_form) for feature in candidates}
+        by_name |= {peer.feature: peer.as_scorer(may_fail=True) for peer in fit.peers}
+        self._candidates = candidates
         if fit.probe:
             by_name["p_ik"] = replace(by_name["p_ik"], function=fit.probe)
         used = [name for stage in reversed(fit.stages) for name in stage.features]
         self.features = {name: by_name[name] for name in used}
         self.inputs = [self.features[name] for name in fit.stages[-1].features]
+        self.peers = [peer for peer in fit.peers if peer.feature in self.features]
         terms = fit.stages[-1].regression.terms
         self.description = "fitted: " + " ".join(f"{t.weight:+.4g} {t.feature}" for t in terms)
+
+    @property
+    def scoring(self) -> Scoring:
+        if not self.peers:
+            return Scoring(self.inputs, self)
+        # The fit has weighed the peers, so their vote only gives its column and names failures.
+        vote = PeerVote(PeerAgreement(), tuple(peer.name for peer in self.peers), share=0.0)
+        return Scoring([*self.inputs, peer_agreement], self, vote=vote)
+
+    def for_samples(self, count: int) -> "FittedCombiner":
+        """The combiner of the stages that need no more samples than that, if there are any."""
+        stages = tuple(stage for stage in self.fit.stages if stage.num_samples <= count)
+        return FittedCombiner(self.fit.replace(stages=stages), self._candidates) if stages else self
 
     def stage_for(self, evidence: Evidence) -> Stage:
         suited = [s for s in self.fit.stages if s.num_samples <= len(evidence.samples)]
@@ -94,6 +115,10 @@ class FittedCombiner:
         if stage.num_samples and stage.num_samples < len(evidence.samples):
             evidence, scores = first_samples(evidence, stage.num_samples), {}
         values = [scores[n] if n in scores else self.features[n](evidence) for n in stage.features]
+        # A peer that failed is taken to have said whatever gives the lower probability.
+        failed = {peer.feature for peer in self.peers if peer.has_failed(evidence)}
+        for place, term in enumerate(stage.regression.terms if failed else ()):
+            values[place] = float(term.weight < 0) if term.feature in failed else values[place]
         features = [self.features[name] for name in stage.features]
         return min(
             stage.regression(values),

@@ -15,6 +15,7 @@ from uqlm_like.learn.cascade import check_budget, log_odds, rounds_of
 from uqlm_like.learn.fitted import Fit, Stage, stands_alone
 from uqlm_like.learn.labels import check_enough
 from uqlm_like.learn.models import Calibration
+from uqlm_like.learn.peer_features import peers_in
 from uqlm_like.learn.regression import (
     Array,
     Folds,
@@ -27,6 +28,7 @@ from uqlm_like.learn.scales import on_scale, scale_of
 from uqlm_like.learn.stopping import rounds_up_to
 from uqlm_like.needs import Need
 from uqlm_like.scorers import Scorer
+from uqlm_like.scorers.peers import is_peer_agreement
 from uqlm_like.scorers.semantic import EntropyForm, entropy_form, in_form
 
 _EVERY_COUNT_UP_TO = 10
@@ -99,12 +101,7 @@ class _Training:
     calibration: Calibration
 
     def allowed(self, names: Sequence[str], count: int) -> list[str]:
-        return [
-            name
-            for name in names
-            if Need.SAMPLES not in self.features[name].needs
-            or count >= self.features[name].min_samples
-        ]
+        return [name for name in names if self.features[name].can_do_with(count)]
 
     def values(self, names: Sequence[str], count: int) -> Array:
         """Raw values, a row a prompt. One that these samples do not allow is that of all."""
@@ -179,6 +176,11 @@ def fit_ensemble(
     forms = Counter(entropy_form(row) for row in evidence if row.samples)
     form: EntropyForm = "weighted" if forms["weighted"] > forms["discrete"] else "discrete"
     features = [in_form(feature, form) for feature in candidates]
+    peers = peers_in(evidence) if any(map(is_peer_agreement, features)) else ()
+    if peers:  # with them, few samples or none are a choice
+        [(count, _)] = Counter(len(row.samples) for row in evidence).most_common(1)
+        features = [f for f in features if f.can_do_with(count) and not is_peer_agreement(f)]
+        features += [peer.as_scorer(may_fail=False) for peer in peers]
     usable = _usable_rows(evidence, features)
     rows, right = [evidence[i] for i in usable], np.array([labels[i] for i in usable])
     check_enough(right.tolist(), len(evidence))
@@ -215,6 +217,7 @@ def fit_ensemble(
         model=models.most_common(1)[0][0],
         rows=len(rows),
         rows_left_out=len(evidence) - len(rows),
+        peers=peers,
     )
 
 

@@ -128,10 +128,7 @@ class Adaptive:
 
     def _due(self, evidence: Evidence) -> list[Scorer]:
         """The scorers that this many samples allow."""
-        count = len(evidence.samples)
-        return [
-            s for s in self.rule.scorers if Need.SAMPLES not in s.needs or count >= s.min_samples
-        ]
+        return [s for s in self.rule.scorers if s.can_do_with(len(evidence.samples))]
 
     def is_settled(self, evidence: Evidence) -> bool:
         """Also true for a row that more samples cannot make scorable."""

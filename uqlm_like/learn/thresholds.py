@@ -45,6 +45,8 @@ class Certificate(Record):
     """Known when the certificate was made from a `UQResult`."""
     compare: Compare | None = Field(default="whole", exclude_if=lambda given: given == "whole")
     """The comparison behind the certified scores. None if they came as plain numbers."""
+    peers: tuple[str, ...] = Field(default=(), exclude_if=lambda given: not given)
+    """The peers whose answers the certified scores were made from."""
 
     def accepts(self, confidence: float) -> bool:
         return confidence >= self.threshold and self.threshold < math.inf
@@ -100,6 +102,7 @@ def certify_threshold(
         message=message,
         more_labels=more_labels,
         sampling=sampling,
+        peers=confidence.metadata.get("peers", ()) if isinstance(confidence, UQResult) else (),
         compare=comparison_of(confidence)[0] if isinstance(confidence, UQResult) else None,
     )
 

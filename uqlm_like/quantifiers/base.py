@@ -28,13 +28,17 @@ from uqlm_like.llm.prompts import Prompt, open_evidence
 from uqlm_like.llm.wrappers import check_is_chat_model
 from uqlm_like.needs import Need
 from uqlm_like.quantifiers import inputs
-from uqlm_like.quantifiers.peers import check_can_ask, warn_if_own_peer, with_peer_responses
+from uqlm_like.quantifiers.peers import (
+    check_can_ask,
+    check_certified_peers,
+    warn_if_own_peer,
+    with_peer_responses,
+)
 from uqlm_like.quantifiers.references import Documents, with_references, with_streamed_references
 from uqlm_like.quantifiers.sampling import sampling_for, warn_if_uncertified
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
 from uqlm_like.scorers.base import needs_of
-from uqlm_like.scorers.columns import columns_for
 from uqlm_like.scorers.judges import judges_of
 from uqlm_like.scorers.scoring import Scoring
 from uqlm_like.settings import Compare, Sampling, Settings
@@ -90,12 +94,7 @@ class Quantifier:
     @property
     def columns(self) -> list[str]:
         """All the columns of a result's `to_df()`."""
-        by_claim = self.scoring.by_claim
-        return columns_for(
-            self.scorers,
-            is_refined=bool(by_claim and by_claim.threshold is not None),
-            has_peers=self.scoring.vote is not None,
-        )
+        return self.scoring.columns
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(scorers={self.scorers})"
@@ -114,6 +113,11 @@ class Quantifier:
     def peer_names(self) -> tuple[str, ...]:
         """The peers whose answers the confidence is made from."""
         return self.scoring.vote.names if self.scoring.vote else ()
+
+    @property
+    def given_peer_names(self) -> tuple[str, ...] | None:
+        """Whose answers a list of `peer_responses` holds, in order. None if none are read."""
+        return self.peer_names
 
     def with_given_peers(self, names: Iterable[str]) -> Self:
         """This object for rows that bring the answers of these peers with them."""
@@ -185,7 +189,7 @@ class Quantifier:
             prompts, responses, sampled_responses, logprobs_results, sampled_logprobs_results
         )
         evidence = with_references(evidence, self.scoring, documents=documents)
-        evidence = with_peer_responses(evidence, self.scoring, peer_responses)
+        evidence = with_peer_responses(evidence, peer_responses, self.given_peer_names)
         evidence = inputs.at_most(evidence, num_responses)
         run = self.resuming(checkpoint).start_on(evidence, num_responses, config)
         return await gather_result(run, evidence, show_progress_bars, on_row, checkpoint)
@@ -327,11 +331,13 @@ class Quantifier:
         if plan.num_samples and threshold is None:
             warn_if_uncertified(self.threshold, sampling.replace(num_responses=plan.num_samples))
         setup = Setup(uq.recipe.resources, plan, self.client, llm, config=config, options=options)
+        run = Run(setup, uq.scoring.for_samples(sampling.num_responses))
         if plan.num_samples and sampling.adaptive:
-            return uq._in_rounds(setup, Goal.of(plan.num_samples, threshold))
-        return Run(setup, uq.recipe.scoring_at(sampling.num_responses))
+            return _in_rounds(run, Goal.of(plan.num_samples, threshold))
+        return run
 
     def _certified_by(self, certificate: Certificate) -> Self:
+        check_certified_peers(certificate, self.peer_names)
         uq = self.keeping(certificate.compare)
         if certificate.compare not in (None, uq.settings.compare):
             warnings.warn(
@@ -370,7 +376,7 @@ class Quantifier:
         forecast = origin.sampling if origin and origin.sampling.adaptive else None
         if forecast and num_responses is None:
             count, draws = forecast.num_responses, False
-        peers_only = self.recipe.scoring_at(0)
+        peers_only = self.scoring.for_samples(0)
         was_peers_only = origin is not None and origin.confidence == peers_only.description
         if count is None and peers_only.vote and (was_peers_only or not can_ask):
             count = 0
@@ -378,16 +384,17 @@ class Quantifier:
         lasting = origin.lasting_settings(evidence, plan.needs) if origin else {}
         resources = self.recipe.with_settings(**lasting).resources
         setup = Setup(resources, plan, self.client, self.llm, can_ask, config)
-        run = Run(setup, peers_only if count == 0 else self.scoring)
+        run = Run(setup, self.scoring if count is None else self.scoring.for_samples(count))
         if forecast and not draws and plan.num_samples:
             goal = replace(Goal.from_sampling(forecast), ceiling=plan.num_samples)
-            run = self._in_rounds(setup, goal)
+            run = _in_rounds(run, goal)
         check_given(run, evidence)
         return replace(run, continues=origin)
 
-    def _in_rounds(self, setup: Setup, goal: Goal) -> Run:
-        """A run with adaptive sampling, whose early rounds may read other scorers than its last."""
-        stopping = adaptive_for(self.scoring, goal)
-        needs, judges = setup.plan.needs | needs_of(stopping.scorers), judges_of(stopping.scorers)
-        plan = replace(setup.plan, needs=needs, judges=tuple(judges.values()))
-        return Run(replace(setup, plan=plan), self.scoring, stopping)
+
+def _in_rounds(run: Run, goal: Goal) -> Run:
+    """A run with adaptive sampling, whose early rounds may read other scorers than its last."""
+    stopping = adaptive_for(run.scoring, goal)
+    needs, judges = run.plan.needs | needs_of(stopping.scorers), judges_of(stopping.scorers)
+    plan = replace(run.plan, needs=needs, judges=tuple(judges.values()))
+    return replace(run, setup=replace(run.setup, plan=plan), stopping=stopping)

@@ -26,12 +26,14 @@ from uqlm_like.learn.models import Calibration
 from uqlm_like.learn.stopping import Goal, rounds_up_to
 from uqlm_like.learn.thresholds import certify_threshold
 from uqlm_like.llm.fingerprint import name_of
+from uqlm_like.llm.peers import Peer
 from uqlm_like.llm.prompts import Prompt
 from uqlm_like.needs import Need
 from uqlm_like.quantifiers import inputs
 from uqlm_like.quantifiers.base import Quantifier
 from uqlm_like.quantifiers.ensemble_file import EnsembleFile
 from uqlm_like.quantifiers.fit_checks import check_collected_alike, check_fit_options
+from uqlm_like.quantifiers.fitted_peers import doubts_about, paired
 from uqlm_like.quantifiers.members import Member, scorers_of
 from uqlm_like.quantifiers.options import QuantifierOptions, read_options
 from uqlm_like.quantifiers.presets import BlackBoxUQ
@@ -40,6 +42,7 @@ from uqlm_like.reuse import differences
 from uqlm_like.scorers import Scorer, all_scorers
 from uqlm_like.scorers.base import needs_of
 from uqlm_like.scorers.by_shape import answer_support
+from uqlm_like.scorers.peers import peer_agreement
 from uqlm_like.scorers.scoring import Scoring, WeightedMean
 from uqlm_like.settings import Sampling
 from uqlm_like.storage import PathLike
@@ -111,13 +114,27 @@ class EnsembleUQ(Quantifier):
         self.fitted, self.tuned_on, self.threshold, self._recipe = fit, None, None, self._unfitted
         if fit is not None:
             combiner = FittedCombiner(fit, self._candidates)
+            peers = self._peers_for(combiner)
             self._recipe = Recipe(
-                Scoring(combiner.inputs, combiner),
-                replace(self._unfitted.resources, is_comparison_named=True),
+                combiner.scoring,
+                replace(self._unfitted.resources, peers=peers, is_comparison_named=True),
                 Sampling(num_responses=fit.num_samples, adaptive=fit.budget is not None),
                 fit.white_box,
                 most_samples=fit.num_samples,
             )
+
+    def _peers_for(self, combiner: FittedCombiner) -> tuple[Peer, ...]:
+        """The peers that a fit listens to, under the names that it has for them."""
+        pairs = paired(combiner.fit.peers, self._unfitted.resources.peers)
+        for name, peer in pairs.items():
+            self.client.peers[name] = self.client.peers[peer.name]
+        return tuple(replace(pairs[p.name], name=p.name) for p in combiner.peers if p.name in pairs)
+
+    @property
+    def given_peer_names(self) -> tuple[str, ...] | None:
+        if self.fitted is None:
+            return self.peer_names
+        return tuple(peer.name for peer in self.fitted.peers) or None
 
     def _setup_for_candidates(self) -> Setup:
         """How the candidates' evidence would be collected, to compare with stored work."""
@@ -174,6 +191,13 @@ class EnsembleUQ(Quantifier):
             for scorer in twin._candidates_for(budget)
             if scorer in self._listed or any(row.agreements for row in evidence)
         ]
+        if any(row.peers for row in evidence):
+            candidates += [peer_agreement] * (peer_agreement not in candidates)
+        elif self._unfitted.resources.peers:
+            raise InputError(
+                "This ensemble has peers, and the rows have no answers of theirs. Add those with "
+                "ensemble.unfitted().rescore(result)."
+            )
         everything = list(range(len(labels)))
         train, held = (everything, []) if max_error is None else halves(evidence, seed)
         # The confidence of a reply that declines, or is small talk, never comes from the fit.
@@ -187,8 +211,8 @@ class EnsembleUQ(Quantifier):
             calibration=calibration,
             seed=seed,
         )
-        if other := fit.other_model(name_of(self.llm)):
-            warnings.warn(f"This ensemble's probabilities may not hold: {other}.", stacklevel=2)
+        if doubts := "; ".join(self._doubts_about(fit)):
+            warnings.warn(f"This ensemble's probabilities may not hold: {doubts}.", stacklevel=2)
         self._unfitted = twin._unfitted
         self._use(fit)
         if max_error is not None:
@@ -200,9 +224,14 @@ class EnsembleUQ(Quantifier):
             confidence = [row.confidence for row in scored]
             certificate = certify_threshold(confidence, [labels[i] for i in held], max_error, delta)
             self.threshold = certificate.replace(
-                sampling=self.sampling, compare=self.settings.compare
+                sampling=self.sampling, compare=self.settings.compare, peers=self.peer_names
             )
         return self
+
+    def _doubts_about(self, fit: Fit) -> list[str]:
+        """The ways in which this object's models are not those that were fitted on."""
+        other = fit.other_model(name_of(self.llm))
+        return [*filter(None, [other]), *doubts_about(fit.peers, self._unfitted.resources.peers)]
 
     async def tune(
         self,
@@ -241,7 +270,8 @@ class EnsembleUQ(Quantifier):
                 "`tune` needs all samples. For a fit that samples adaptively, give `budget=`."
             )
         recipe, scoring = self._as_given, self._as_given.scoring
-        if budget is not None and all(Need.SAMPLES in s.needs for s in candidates):
+        needs_samples = all(Need.SAMPLES in s.needs for s in candidates) and not scoring.vote
+        if budget is not None and needs_samples:
             check_budget(budget, rounds_up_to(recipe.plan(num_responses).num_samples)[0])
         if Need.CLUSTERS not in scoring.also_needs:  # they would only temper the mean
             scoring = scoring.without(Need.CLUSTERS)
@@ -284,13 +314,26 @@ class EnsembleUQ(Quantifier):
         mean = self._unfitted.scoring.combiner
         assert isinstance(mean, WeightedMean)
         shares = {s.name: weight for s, weight in zip(mean.inputs, mean.weights, strict=True)}
-        return dict.fromkeys(self.scorers, 0.0) | shares
+        listed = {scorer.name for scorer in self._listed}
+        vote = self._unfitted.scoring.vote
+        if vote and vote.share:  # the caller has given the peers a weight
+            shares = {name: share * (1 - vote.share) for name, share in shares.items()}
+            shares[peer_agreement.name] = vote.share
+        return {name: 0.0 for name in self.scorers if name in listed} | shares
+
+    @property
+    def peer_weights(self) -> dict[str, float]:
+        """Once fitted, each peer's weight, as in `weights`. One that adds nothing has 0."""
+        peers = self.fitted.peers if self.fitted else ()
+        return {peer.name: self.weights.get(peer.feature, 0.0) for peer in peers}
 
     def weights_df(self) -> pd.DataFrame:
         """Each feature in use, largest weight first, with the evidence that it costs."""
         import pandas as pd
 
-        needs = {s.name: ", ".join(sorted(s.needs)) for s in self._candidates}
+        needs = {
+            s.name: ", ".join(sorted(s.needs)) for s in (*self._candidates, *self.scoring.scorers)
+        }
         ranked = sorted(self.weights.items(), key=lambda item: -abs(item[1]))
         rows = [(name, weight, needs[name]) for name, weight in ranked]
         return pd.DataFrame(rows, columns=["feature", "weight", "needs"])
@@ -310,6 +353,7 @@ class EnsembleUQ(Quantifier):
             panels=saved_panels(self._given),
             threshold=self.threshold,
             fit=self.fitted,
+            peers=() if self.fitted else self.peer_names,
             keys=keys_of(self._setup_for_candidates()),
             **names,
         )
@@ -326,7 +370,7 @@ class EnsembleUQ(Quantifier):
         """Read what `save` wrote. A model or a setting that differs from the saved one warns.
 
         Pass `postprocessor`, `nli` and `claim_decomposition_llm` again if they were used, and as
-        `judges` the chat models that judged, in their order.
+        `judges` the chat models that judged, in their order. To ask peers, pass `peers` again.
         """
         saved = EnsembleFile.read(path)
         for part, used in saved.code_options().items():
@@ -346,8 +390,7 @@ class EnsembleUQ(Quantifier):
         ensemble.threshold = saved.threshold
         changed = differences(saved.signature(), ensemble._as_file().signature())
         doubts = [f"`{name}` differs from the saved one" for name in changed]
-        if other := saved.fit and saved.fit.other_model(name_of(llm)):
-            doubts.append(other)
+        doubts += ensemble._doubts_about(saved.fit) if saved.fit else []
         if doubts and (saved.fit or saved.threshold is not None):
             warnings.warn(
                 f"The probabilities and the threshold in {path} may not hold: "

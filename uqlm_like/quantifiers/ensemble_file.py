@@ -34,6 +34,8 @@ class EnsembleFile(Record):
     panels: dict[str, SavedPanel] = Field(default_factory=dict)
     """By column, for those of `scorers` that are judges."""
     claim_decomposition_llm: str | None = None
+    peers: tuple[str, ...] = ()
+    """By name. A fit has its own."""
     keys: dict[str, Key] = Field(default_factory=dict)
     """What makes each piece of evidence. Version 2 has none."""
 
@@ -69,7 +71,7 @@ class EnsembleFile(Record):
         versions = {f"{piece} version": key.get("version") for piece, key in self.keys.items()}
         parts.pop("version", None)
         named = dict(self.settings) | self.code_options() | self._outside_judges()
-        return parts | versions | named
+        return parts | versions | named | {"peers": sorted(self.peers)}
 
     def write(self, path: PathLike) -> None:
         with replacing(path) as unfinished:

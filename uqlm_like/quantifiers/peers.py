@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -13,6 +13,7 @@ from uqlm_like.collectors.setup import ChatModel
 from uqlm_like.engine.recipe import Recipe
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Evidence, PeerAnswer
+from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.llm.fingerprint import model_key
 from uqlm_like.llm.identity import account_key
 from uqlm_like.llm.peers import MOST_PEERS, Peer, unnamed_peer
@@ -20,7 +21,6 @@ from uqlm_like.llm.prompts import in_order, is_missing
 from uqlm_like.llm.sdk_replies import is_sdk_reply, messages_in
 from uqlm_like.llm.wrappers import routes_of
 from uqlm_like.quantifiers.inputs import each_row, given_generation
-from uqlm_like.scorers.scoring import Scoring, WeightedMean
 
 
 def warn_if_own_peer(llm: ChatModel | None, peers: Sequence[Peer]) -> None:
@@ -47,26 +47,44 @@ def check_can_ask(recipe: Recipe) -> None:
             raise InputError(f"These scores need {wanted}. Pass the models as `peers=[...]`.")
 
 
-def with_peer_responses(evidence: list[Evidence], scoring: Scoring, given: Any) -> list[Evidence]:
-    """The rows with `score`'s `peer_responses`."""
+def check_certified_peers(certificate: Certificate, names: Sequence[str]) -> None:
+    """Raise if the certified scores had other peers. Of unnamed ones, only the number is known."""
+    certified = certificate.peers
+    named = {name for place, name in enumerate(certified) if name != unnamed_peer(place)}
+    if certificate.sampling and (len(certified) != len(names) or not named.issubset(names)):
+        raise InputError(
+            f"The certificate holds for the peers {list(certified)}, not {list(names)}. Use "
+            "those, or certify again."
+        )
+
+
+def with_peer_responses(
+    evidence: list[Evidence], given: Any, names: Sequence[str] | None
+) -> list[Evidence]:
+    """The rows with `score`'s `peer_responses`: a cell for each row, or a column for each peer."""
     if given is None:
         return evidence
-    if scoring.vote is None and not isinstance(scoring.combiner, WeightedMean):
+    if names is None:
         raise InputError(
-            "This ensemble was fitted without peers, or found none of them useful, so it does "
-            "not read `peer_responses`."
+            "This ensemble was fitted without peers, so it does not read `peer_responses`. Fit it "
+            "on rows that have them."
         )
-    is_lone_row = len(evidence) == 1 and (isinstance(given, Mapping) or _is_one_answer(given))
-    cells = [given] if is_lone_row else list(in_order(given, "peer_responses"))
-    if len(evidence) == 1 and all(map(_is_one_answer, cells)):
-        cells = [cells]
-    if len(cells) != len(evidence):
-        raise InputError(
-            f"There are {len(evidence)} responses but {len(cells)} peer_responses. It takes a "
-            "list of answers for each response."
-        )
-    names = scoring.vote.names if scoring.vote else ()
+    if isinstance(given, Mapping) and not _is_one_answer(given):
+        columns = {name: _one_for_each_row(evidence, name, each) for name, each in given.items()}
+        cells: list[Any] = [{n: columns[n][i] for n in columns} for i in range(len(evidence))]
+    else:
+        cells = [given] if _is_one_answer(given) else list(in_order(given, "peer_responses"))
+        cells = [cells] if len(evidence) == 1 and all(map(_is_one_answer, cells)) else cells
+    cells = _one_for_each_row(evidence, "peer_responses", cells)
     return each_row(lambda row, cell: with_peer_answers(row, cell, names), evidence, cells)
+
+
+def _one_for_each_row(evidence: Sequence[Evidence], name: str, values: Any) -> list[Any]:
+    is_one = _is_one_answer(values) or is_missing(values)
+    cells = [values] if is_one else list(in_order(values, name))
+    if len(cells) != len(evidence):
+        raise InputError(f"There are {len(evidence)} responses but {len(cells)} of {name}.")
+    return cells
 
 
 def with_peer_answers(evidence: Evidence, cell: Any, names: Sequence[str] = ()) -> Evidence:
@@ -78,10 +96,7 @@ def with_peer_answers(evidence: Evidence, cell: Any, names: Sequence[str] = ()) 
         return evidence
     if _is_one_answer(cell) or not isinstance(cell, Mapping):
         listed = [cell] if _is_one_answer(cell) else in_order(cell, "its peer_responses")
-        cell = {
-            names[place] if place < len(names) else unnamed_peer(place): answer
-            for place, answer in enumerate(listed)
-        }
+        cell = by_position(listed, names)
     if len(cell) > MOST_PEERS:
         raise InputError(f"it has {len(cell):,} peers' answers, and the limit is {MOST_PEERS}")
     answers = {
@@ -91,6 +106,14 @@ def with_peer_answers(evidence: Evidence, cell: Any, names: Sequence[str] = ()) 
         for name, answer in cell.items()
     }
     return evidence.replace(peers=answers or None)
+
+
+def by_position(answers: Iterable[Any], names: Sequence[str]) -> dict[str, Any]:
+    """A list of answers by their peers' names. Those beyond `names` are named by position."""
+    return {
+        names[place] if place < len(names) else unnamed_peer(place): answer
+        for place, answer in enumerate(answers)
+    }
 
 
 def _is_one_answer(value: Any) -> bool:

@@ -22,7 +22,7 @@ def sampling_for(
     # Scores certified at a fixed count may still be cut short where the decision is safe.
     if (
         certified
-        and certified.num_responses
+        and (certified.num_responses or (isinstance(threshold, Certificate) and threshold.peers))
         and (count != certified.num_responses or certified.adaptive > adaptive)
     ):
         raise InputError(

@@ -31,6 +31,9 @@ class Scorer:
         """`needs`, and the clusters that tempering reads."""
         return self.needs | {Need.CLUSTERS, Need.SAMPLES} if self.tempered else self.needs
 
+    def can_do_with(self, num_samples: int) -> bool:
+        return Need.SAMPLES not in self.needs or num_samples >= self.min_samples
+
     def __call__(self, evidence: Evidence) -> float:
         """The raw score. Raises `Unscorable` where the evidence does not allow one."""
         evidence.response  # noqa: B018 - raises where there is no answer to score

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from uqlm_like.errors import InputError, Unscorable, describe, unknown_name
 from uqlm_like.evidence import Evidence
@@ -13,6 +13,7 @@ from uqlm_like.scorers import hybrid, token
 from uqlm_like.scorers.base import Scorer
 from uqlm_like.scorers.by_shape import settled_by_shape
 from uqlm_like.scorers.claims import ClaimScoring
+from uqlm_like.scorers.columns import columns_for
 from uqlm_like.scorers.peers import PeerAgreement, PeerVote, is_peer_agreement, peer_agreement
 from uqlm_like.scorers.registry import get_scorer
 from uqlm_like.scorers.semantic import EntropyForm, entropy_form
@@ -45,6 +46,13 @@ class Combiner(Protocol):
         ...
 
     def __call__(self, scores: Mapping[str, float], evidence: Evidence) -> float: ...
+
+
+@runtime_checkable
+class Staged(Protocol):
+    """A combiner that reads other scorers where there are fewer samples."""
+
+    def for_samples(self, count: int) -> Combiner: ...
 
 
 @dataclass(frozen=True)
@@ -130,6 +138,13 @@ class Scoring:
     """Set where peers' answers join the confidence that the combiner gives."""
 
     @property
+    def columns(self) -> list[str]:
+        """All the columns of a result's `to_df()`."""
+        is_refined = self.by_claim is not None and self.by_claim.threshold is not None
+        names = [scorer.name for scorer in self.scorers]
+        return columns_for(names, is_refined=is_refined, has_peers=self.vote is not None)
+
+    @property
     def hidden(self) -> list[Scorer]:
         """The scorers that the confidence is made from, and that are no columns."""
         columns = {scorer.name for scorer in self.scorers}
@@ -174,26 +189,25 @@ class Scoring:
         scorers = [scorer for scorer in self.scorers if not is_peer_agreement(scorer)]
         return replace(self, scorers=scorers, vote=None)
 
-    def without_samples(self) -> "Scoring":
-        """For a run with peers only. Without a vote, there is no such scoring."""
-        if self.vote is None:
+    def for_samples(self, count: int) -> "Scoring":
+        """With peers, few samples or none are a choice. The scorers that need more are left out."""
+
+        def needs_more(scorer: Scorer) -> bool:
+            return Need.SAMPLES in scorer.needs_for_confidence and count < scorer.min_samples
+
+        if self.vote is None or not any(map(needs_more, [*self.scorers, *self.hidden])):
             return self
-
-        def reads_samples(scorer: Scorer) -> bool:
-            return Need.SAMPLES in scorer.needs_for_confidence
-
         combiner = self.combiner
         if isinstance(combiner, WeightedMean):
-            combiner, _ = combiner.without(reads_samples)
-        else:  # a fit has a stage for rows without samples
-            combiner = getattr(combiner, "without_samples", combiner)
+            combiner, _ = combiner.without(needs_more)
+        elif isinstance(combiner, Staged):
+            combiner = combiner.for_samples(count)
+        kept = (n for n in self.also_needs if count or Need.SAMPLES not in with_prerequisites([n]))
         return replace(
             self,
-            scorers=[scorer for scorer in self.scorers if not reads_samples(scorer)],
+            scorers=[scorer for scorer in self.scorers if not needs_more(scorer)],
             combiner=combiner,
-            also_needs=frozenset(
-                n for n in self.also_needs if Need.SAMPLES not in with_prerequisites([n])
-            ),
+            also_needs=frozenset(kept),
             vote=self.vote if combiner.inputs else replace(self.vote, share=1.0),
         )
 
