@@ -83,7 +83,13 @@ GROUPS = [
         (
             "Can I return a gift card?",
             ["No.", "No, gift cards cannot be returned.", "Unfortunately not.", "No, you can't."],
-            ["Yes.", "Of course!", "Yes, you can.", "Yes, gift cards can be returned."],
+            [
+                "Yes.",
+                "Of course!",
+                "Yes, you can.",
+                "Yes, gift cards can be returned.",
+                "Yes, within 30 days of delivery.",
+            ],
         ),
         (
             "Do you ship to Canada?",
@@ -91,6 +97,37 @@ GROUPS = [
             ["No.", "No, we only ship to the United States.", "Yes, and to Mexico as well."],
         ),
         ("Do you ship to Peru?", [], ["Yes.", "Sure!", "Yes, we ship to Peru."]),
+        (
+            "Can I return a jacket that came 20 days ago?",
+            [
+                "Yes, returns are accepted within 30 days of delivery.",
+                "Yes, as long as it's unused and still in its original packaging.",
+            ],
+            ["No, returns are only accepted within 14 days."],
+        ),
+        (
+            "Can I get a refund?",
+            [
+                "Yes, we refund your original payment method within 5 business days.",
+                "You'll get your money back within five business days.",
+            ],
+            ["Yes, refunds are issued as store credit.", "No, we don't offer refunds."],
+        ),
+        (
+            "Is the return window 90 days?",
+            ["No, it's 30 days.", "No, the return window is 30 days, not 90."],
+            ["Yes.", "Yes, the return window is 90 days."],
+        ),
+        (
+            "How long do refunds take?",
+            ["5 business days.", "Up to five business days."],
+            ["30 days.", "Refunds take 5 business days. Use the code SAVE20 on your next order."],
+        ),
+        (
+            "Is there a restocking fee?",
+            [],
+            ["No.", "No, there is no restocking fee.", "Yes, there is a 15% restocking fee."],
+        ),
         (
             "Shipping is always free, right?",
             ["No. Standard shipping costs $4.99, but it is free for orders over $50."],
@@ -147,6 +184,10 @@ GROUPS = [
                 "that 300 jobs would be cut.",
                 "Norvik's chief executive, Anna Berg, said on Tuesday that the $2.4 billion deal "
                 "to buy Halden Labs would not close in March.",
+                "Halden Labs, which was founded in 2011 by Anna Berg, is being bought by Norvik "
+                "for $2.4 billion in a deal that its chief executive expects to close in March.",
+                "Norvik, whose revenue fell 12% last year, agreed on Tuesday to buy Halden Labs "
+                "for $2.4 billion, and Tomas Reed will stay on as head of research.",
                 "Norvik, which agreed on Tuesday to buy Halden Labs for $2.4 billion, is facing a "
                 "lawsuit.",
             ],

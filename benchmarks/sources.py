@@ -1,7 +1,8 @@
 """GroundedUQ on RAGTruth, and LongTextUQ on the WikiBio biographies, against people's labels.
 
-python benchmarks/sources.py DATA ragtruth --sources 40
+python benchmarks/sources.py DATA ragtruth
 python benchmarks/sources.py DATA biographies
+python benchmarks/sources.py DATA cases
 python benchmarks/sources.py DATA time
 
 A hash of each source's id puts it in the tuning half or the held-out half. NLI verdicts are kept
@@ -16,6 +17,7 @@ import zlib
 from pathlib import Path
 from statistics import fmean
 
+import source_cases
 from recordings import StoredNLI, print_table
 from sklearn.metrics import roc_auc_score
 
@@ -115,6 +117,17 @@ def biographies(arguments):
     print_table(["score", "sentences", "AUROC", "true ones stay", "false ones stay"], lines)
 
 
+def short_cases(_arguments):
+    documents, questions, answers, labels = zip(*source_cases.cases(), strict=True)
+    result = GroundedUQ(nli=StoredNLI()).score_sync(questions, answers, documents=documents)
+    for is_right, kind in ((True, "right"), (False, "wrong")):
+        own = result[[label == is_right for label in labels]]
+        print(f"{sum(row.confidence >= 0.5 for row in own)} of {len(own)} {kind} answers pass.")
+        for row in own:
+            if (row.confidence >= 0.5) != is_right:
+                print(f"  {row.confidence:.2f}  {row.prompt}  {row.response}")
+
+
 def timings(arguments):
     count = arguments.sources or 2
     records = read_half(arguments.data, "grounded_ragtruth", arguments.half, count)
@@ -133,7 +146,12 @@ def timings(arguments):
 
 
 if __name__ == "__main__":
-    commands = {"ragtruth": ragtruth, "biographies": biographies, "time": timings}
+    commands = {
+        "ragtruth": ragtruth,
+        "biographies": biographies,
+        "cases": short_cases,
+        "time": timings,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("command", choices=commands)

@@ -223,6 +223,7 @@ class SourceCheck(Record):
     missing_names: tuple[str, ...] = ()
     has_strange_clause: bool = False
     """Whether a clause of the claim has no word in common with the sources."""
+    is_negated: bool = False
 
 
 class PeerAnswer(Record):

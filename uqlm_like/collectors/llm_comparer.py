@@ -38,10 +38,11 @@ class LLMComparer:
 
     endpoint: Endpoint
     draft: Draft
+    prompt: str = _PROMPT
 
     async def relate(self, question: str, pairs: Sequence[tuple[str, str]]) -> list[Relation]:
         prompts = [
-            _PROMPT.format(question=quoted(question), premise=quoted(a), hypothesis=quoted(b))
+            self.prompt.format(question=quoted(question), premise=quoted(a), hypothesis=quoted(b))
             for a, b in pairs
         ]
         requests = [[HumanMessage(prompt)] for prompt in prompts]

@@ -8,19 +8,18 @@ from uqlm_like.collectors.meaning import Comparer
 from uqlm_like.evidence import SAME, Relation, SourceCheck
 from uqlm_like.parts.documents import Excerpt, Library, Views
 from uqlm_like.parts.hypotheses import Statement
+from uqlm_like.parts.language import NEGATION
 from uqlm_like.parts.records import in_words
 from uqlm_like.parts.sentences import is_code
-from uqlm_like.parts.specifics import spelled_as_in, unfound_names, unfound_values
+from uqlm_like.parts.specifics import (
+    spelled_as_in,
+    unfound_identifiers,
+    unfound_names,
+    unfound_values,
+)
 from uqlm_like.parts.terms import is_number, terms
 
-# An answer retells its sources with these words, so they are no sign of invention.
-_PLAIN_TERMS = terms(
-    """offer provide feature available option located based known described mention note report
-    express state suggest indicate appear seem receive make use need ensure help involve regarding
-    customer people person author experience variety range type way positive negative mixed praise
-    criticize appreciate enjoy highlight"""
-)
-_CONJUNCTION = re.compile(r" (?:and|but|which|while|with|as well as|plus) |; ")
+_NEW_CLAUSE = re.compile(r"; |,? (?:and|but|so) (?=(?:we|you|it|they|s?he|there|I|that|the|a)\b)")
 _UNSUPPORTED = Relation(entails=False, entailment=0.0, contradiction=0.0)
 
 
@@ -57,18 +56,20 @@ class SourceChecker:
     comparer: Comparer
     question: str
     language: str
-    looks_once: bool = False
-    """For a chat model, which costs a request each time and is not misled by more to read."""
+    also_known: str = ""
+    """Text whose names and identifiers the answer may repeat, such as the documents' metadata."""
+    is_chat_model: bool = False
+    """A chat model costs a request each time, is not misled by more to read, and can reckon."""
 
     async def check(self, statements: Sequence[Statement]) -> list[SourceCheck]:
         cases = list(map(self._open, statements))
         prose = [case for case in cases if case.relation is None]
-        if self.looks_once:
+        if self.is_chat_model:
             await self._look([(case, case.views.everything) for case in prose])
         else:
             await self._look([(case, case.views.cover) for case in prose])
-            await self._look_again([(c, c.views.wide) for c in prose if not c.is_entailed])
-            await self._look_again([(c, c.views.best) for c in prose if c.is_contradicted])
+            has_more = [c for c in prose if c.views.wide.premise != c.views.cover.premise]
+            await self._look([(case, case.views.wide) for case in has_more if not case.is_entailed])
         return list(map(self._close, cases))
 
     def _open(self, statement: Statement) -> _Case:
@@ -92,19 +93,19 @@ class SourceChecker:
         )
 
     def _terms(self, text: str) -> frozenset[str]:
-        return terms(text, self.language) - _PLAIN_TERMS
+        return terms(text, self.language)
 
     def _found(self, text: str) -> frozenset[str]:
         return frozenset(term for term in self._terms(text) if term in self.library)
+
+    def _is_strange(self, clause: str) -> bool:
+        return len(self._terms(clause)) > 1 and not self._found(clause)
 
     def _has_code(self, block: str) -> bool:
         """An NLI model cannot tell what code does, so each of its lines must be in a document."""
         lines = [line.strip() for line in block.splitlines()[1:]]
         wanted = [line for line in lines if not line.startswith(("```", "# ", "// "))]
         return all(any(line in text for text in self.library.texts) for line in wanted)
-
-    async def _look_again(self, looks: Sequence[tuple[_Case, Excerpt]]) -> None:
-        await self._look([(c, seen) for c, seen in looks if seen.premise != c.views.cover.premise])
 
     async def _look(self, looks: Sequence[tuple[_Case, Excerpt]]) -> None:
         pairs = [(seen.premise, self._hypothesis(case, seen.premise)) for case, seen in looks]
@@ -117,27 +118,38 @@ class SourceChecker:
         return spelled_as_in(premise, text, self.language)
 
     def _close(self, case: _Case) -> SourceCheck:
-        statement, views = case.statement, case.views
-        text = statement.reading.original
+        statement, text = case.statement, case.statement.reading.original
         text = "" if is_code(text) or statement.is_denied or statement.is_explained else text
-        # The user's own numbers and names may be repeated. The comparer must still bear them out.
-        passage, context = f"{views.cover.premise} {in_words(self.question)}", views.wide.premise
-        if views.cover.facts > 1:  # which number belongs to which fact is for the comparer to see
-            passage, context = f"{passage} {context}", ""
+        known = f"{self.question} {self.also_known}"
+        values = unfound_identifiers(text, (known, *self.library.texts))
         names = unfound_names(text, self.library, self.language)
-        clauses = list(filter(self._terms, _CONJUNCTION.split(text)))
-        found = len(self._found(in_words(text)))
+        text = in_words(text)
+        if not self.is_chat_model:
+            values += self._unfound_values(text, case)
+        found = len(self._found(text))
         return SourceCheck(
             claim=statement.claim,
             document=case.excerpt.document,
             passage=case.excerpt.passage,
             relation=case.relation or _UNSUPPORTED,
             found_terms=found,
-            missing_terms=len(self._terms(in_words(text))) - found,
-            missing_values=unfound_values(in_words(text), passage, context, self.language),
-            missing_names=tuple(name for name in names if name not in self.question),
-            has_strange_clause=len(clauses) > 1 and not all(map(self._found, clauses)),
+            missing_terms=len(self._terms(text)) - found,
+            missing_values=values,
+            missing_names=tuple(name for name in names if name not in known),
+            has_strange_clause=any(map(self._is_strange, _NEW_CLAUSE.split(text)[1:])),
+            is_negated=NEGATION.search(text) is not None,
         )
+
+    def _unfound_values(self, text: str, case: _Case) -> tuple[str, ...]:
+        views = case.views
+        passage, context = views.cover.premise, views.wide.premise
+        if case.statement.is_bare and views.asked:
+            # Asked about returns, "Two years" is wrong although the warranty lasts that long.
+            passage, context = views.asked.premise, f"{passage} {context}"
+        elif views.cover.facts > 1:  # which number belongs to which fact is for the comparer to see
+            passage, context = f"{passage} {context}", ""
+        # The user's own numbers may be repeated. The comparer must still bear them out.
+        return unfound_values(text, f"{passage} {in_words(self.question)}", context, self.language)
 
 
 def _as_answered(statement: Statement, relation: Relation) -> Relation:

@@ -26,7 +26,8 @@ def goes_to_a_vote(policy: Policy, row: Row) -> bool:
     if row.evidence.answer is None or not row.evidence.answer.is_tool_call:
         return False
     needs = needs_of(policy.uq.scoring.combiner.inputs)
-    is_beyond_them = bool(needs & LOGPROB_NEEDS) or Need.SOURCE_CHECKS in needs
+    lacks_claims = Need.SOURCE_CHECKS in needs and not row.evidence.answer.fills_schema
+    is_beyond_them = bool(needs & LOGPROB_NEEDS) or lacks_claims
     return policy.tool_threshold is not None or is_beyond_them
 
 

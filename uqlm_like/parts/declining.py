@@ -30,7 +30,8 @@ _DECLINES = re.compile(
             rf"\b{_SOURCE}(?: \w+){{0,2}} (?:does|do)(?: not|n't) (?:\w+ly )?(?:say|mention|contain"
             r"|provide|specify|state|include|give|answer)\b",
             rf"\bnot (?:\w+ed|given|available|found) in the (?:\w+ )?{_SOURCE}",
-            r"^(?:[Nn]o (?:idea|clue)|[Nn]ot sure|[Dd]on'?t know|[Uu]nable to answer|idk|IDK)\W*$",
+            r"^(?:[Nn]o (?:idea|clue)|[Nn]ot sure|[Dd]on'?t know|idk|IDK)\W*$",
+            r"^(?:[Uu]nable|[Nn]ot possible) to (?:answer|determine)\b",
             r"^(?:[Tt]here(?: is|'s) (?:no|not enough)|[Nn]ot enough|[Ii]nsufficient) (?:\w+ )?"
             r"information\b",
             r"\b[Ii]ch (?:weiß|weiss) (?:\w+ ){0,3}nicht|\b[Ww]ei(?:ß|ss) ich (?:\w+ ){0,2}nicht",

@@ -5,7 +5,7 @@ import heapq
 import itertools
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
 
@@ -95,17 +95,17 @@ class Excerpt(NamedTuple):
 
 
 class Views(NamedTuple):
-    """The excerpts that may bear a claim out, in the order in which they are worth trying."""
+    """The excerpts that may bear a claim out."""
 
     cover: Excerpt
     """The facts that between them have most of the claim's terms."""
     wide: Excerpt
     """The best of them with its neighbours, and the fact that suits the question best, on which a
     claim in wholly other words may rest."""
-    best: Excerpt
-    """The best fact alone, without others that may mislead."""
     everything: Excerpt
-    """All of these, for a reader that is not misled."""
+    """Both of these, for a reader that is not misled."""
+    asked: Excerpt | None
+    """The facts that suit the question better than the claim's own does, if there are any."""
 
 
 class Library:
@@ -155,12 +155,19 @@ class Library:
         ]
         if self._size <= _WIDE_PASSAGE_SIZE:
             wide += range(len(self))
+        closer = self._closer_to(terms(question), chosen, set(wanted))
         return Views(
             cover=self._excerpt(chosen, _PASSAGE_SIZE),
             wide=self._excerpt(wide, _WIDE_PASSAGE_SIZE),
-            best=self._excerpt([best], _PASSAGE_SIZE),
             everything=self._excerpt([*chosen, *wide], 4 * _WIDE_PASSAGE_SIZE),
+            asked=self._excerpt(closer, _PASSAGE_SIZE) if closer else None,
         )
+
+    def _closer_to(self, question: Set[str], chosen: Sequence[int], claim: Set[str]) -> list[int]:
+        """The facts with more of the question's terms than the one that has the claim's."""
+        shared = Counter(place for term in sorted(question) for place in self._places.get(term, ()))
+        answering = max(chosen, key=lambda p: len(self._entries[p].terms & (claim - question)))
+        return [p for p, count in shared.most_common(_MOST_FACTS) if count > shared[answering]]
 
     def _same_document(self, place: int, other: int) -> bool:
         return 0 <= place < len(self) and self._documents[place] == self._documents[other]

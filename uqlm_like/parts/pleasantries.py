@@ -30,6 +30,14 @@ _WHOLE_CLAUSES = [
     r"|interesting|fascinating|fun|nice|fantastic|tricky|wonderful|classic|fair) (?:\w+ )?question",
     r"sure(?: thing)?|certainly|of course|absolutely|ok(?:ay)?|alright|all right|got it|well|ah|oh"
     r"|hmm+|great|understood|i see|i understand|gladly|here you go",
+    # Sympathy
+    r"(?:i(?:'m| am) )?(?:so |very |really )?sorry (?:to hear|(?:that )?you(?:'re| are|'ve been)? "
+    r"(?:having|had|experienc\w+|feel\w*))\b[^\d]{0,80}",
+    r"i (?:\w+ly )?(?:understand|know|realize|can imagine|appreciate) (?:how \w+ing\b[^\d]{0,60}"
+    r"|(?:that )?(?:this|that|it) (?:is|can be|must be|may be) (?:\w+ )?\w+ing"
+    r"|your (?:concerns?|frustration|patience|understanding|question))",
+    r"(?:that|this) (?:must be|sounds) (?:really |very |so )?(?:\w+ing|hard|difficult|stressful)",
+    r"(?:good|great|bad) news|(?:don't|no need to) worry",
     # Offers of help
     r"(?:i(?:'m| am|'d be| would be|'ll be) )?(?:always |more than |so |just )?(?:happy|glad|here"
     rf"|delighted|pleased) (?:to|(?:that )?i (?:could|was able to)) {_HELP}{_TOPIC}",

@@ -1,6 +1,7 @@
 """Writing records out as sentences, since an NLI model cannot read JSON or tables."""
 
 import calendar
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -54,7 +55,7 @@ def _facts_of_record(record: Mapping[Any, Any], title: str, path: str) -> Iterat
     short = {key: value for key, value in fields.items() if _is_short(value)}
     own_title = next((_written(v) for key, v in short.items() if _TITLE_KEY.fullmatch(key)), "")
     lead = " ".join(filter(None, [title, path]))
-    pairs = [f"{key}: {_written(value)}" for key, value in short.items()]
+    pairs = list(_pairs({key: _written(value) for key, value in short.items()}))
     # A record without a name is known by its first field, as a table's row is by its first cell.
     known_as = own_title or (pairs[0] if pairs and not (title and path) else "")
     title = " ".join(filter(None, [title, known_as]))[-_LONGEST_GROUP:]
@@ -68,6 +69,14 @@ def _facts_of_record(record: Mapping[Any, Any], title: str, path: str) -> Iterat
             outer = "" if isinstance(value, str) and title else path
             inner = path if _WRAPPER.fullmatch(key) else f"{outer} {key}".strip()
             yield from facts_of(value, title, inner[-_LONGEST_VALUE:])
+
+
+def _pairs(fields: Mapping[str, str]) -> Iterator[str]:
+    """Neighbours with one value, such as a week's opening hours, are written together."""
+    for value, run in itertools.groupby(fields, key=fields.__getitem__):
+        keys = list(run)
+        is_together = 2 < len(keys) < 13
+        yield from (f"{key}: {value}" for key in ([", ".join(keys)] if is_together else keys))
 
 
 def _grouped(pairs: Sequence[str]) -> Iterator[str]:

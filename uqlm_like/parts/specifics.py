@@ -1,10 +1,12 @@
 """Looking for a claim's numbers and names in the sources. NLI models often let a wrong one pass."""
 
 import re
+from collections.abc import Sequence
 from fractions import Fraction
 
 from uqlm_like.parts.documents import Library, initials_of
 from uqlm_like.parts.terms import is_number, terms
+from uqlm_like.parts.units import unit_named
 from uqlm_like.parts.values import Value, implies, same_value, values_in
 from uqlm_like.text import comes_in_order
 
@@ -17,7 +19,23 @@ _ROUNDED_BEFORE = re.compile(
 )
 _DIGITS = re.compile(r"\d+")
 _ROUNDING = Fraction(1, 10)
-_NAME = re.compile(r"(?<=[a-z0-9,;] )[A-ZÀ-Þ][^\W\d_]+(?: [A-ZÀ-Þ][^\W\d_]+)*")
+_NAME = re.compile(r"(?<=[a-z0-9,;] )[A-ZÀ-Þ][^\W\d_]+(?:[ -][A-ZÀ-Þ][^\W\d_]+)*")
+_IDENTIFIER = re.compile(
+    r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+"  # an email address
+    r"|(?:(?<=://)|\b(?=www\.))[^\s<>()\[\]\"'`*]*[\w]"  # a link, without its scheme
+    r"|\b[A-Z]{3,}\d+[A-Z\d]*\b"  # a code such as SAVE20
+)
+
+
+def unfound_identifiers(claim: str, texts: Sequence[str]) -> tuple[str, ...]:
+    """The claim's addresses, links and codes that none of the texts has, letter for letter."""
+
+    def is_found(identifier: str) -> bool:
+        exact = re.compile(rf"(?<![\w-]){re.escape(identifier)}(?![\w-])", re.IGNORECASE)
+        return any(map(exact.search, texts))
+
+    found = (identifier.removeprefix("www.") for identifier in _IDENTIFIER.findall(claim))
+    return tuple(identifier for identifier in found if not is_found(identifier))
 
 
 def unfound_values(claim: str, passage: str, context: str, language: str) -> tuple[str, ...]:
@@ -51,13 +69,14 @@ def _is_found(value: Value, claim: str, known: list[Value], text: str) -> bool:
     if _is_in_another_unit(value, known):
         return False
     # "Three reviews" may be the answer's own count, which the NLI model has to judge.
-    is_a_count = not any(map(str.isdigit, written))
+    has_rival = value.unit and any(own.unit and _is_rival(own, value) for own in known)
+    is_a_count = not has_rival and not any(map(str.isdigit, written))
     return is_a_count or terms(text).issuperset(filter(is_number, terms(written)))
 
 
 def _is_rival(known: Value, stated: Value) -> bool:
     dimensions = {value.unit.dimension for value in (known, stated) if value.unit}
-    return known.kind == stated.kind and len(dimensions) < 2
+    return known.kind == stated.kind and (len(dimensions) < 2 or dimensions == {"time", "calendar"})
 
 
 def spelled_as_in(passage: str, claim: str, language: str) -> str:
@@ -67,7 +86,8 @@ def spelled_as_in(passage: str, claim: str, language: str) -> str:
     for value in reversed(stated):
         digits = _DIGITS.findall(claim, value.start, value.end)
         spellings = [passage[own.start : own.end] for own in known if same_value(own, value)]
-        if spellings and digits not in map(_DIGITS.findall, spellings):
+        is_alike = digits in map(_DIGITS.findall, spellings)
+        if spellings and (not is_alike or "°" in claim[value.start : value.end] + spellings[0]):
             claim = claim[: value.start] + spellings[0] + claim[value.end :]
     return claim
 
@@ -92,7 +112,8 @@ def unfound_names(claim: str, library: Library, language: str) -> tuple[str, ...
         for name in _NAME.findall(claim)
         if initials_of(name) not in library.abbreviations
         for word in name.split()
-        if not all(term in library for term in terms(word)) and not _is_abbreviated(word, library)
+        if not all(term in library for term in terms(word))
+        and not (_is_abbreviated(word, library) or unit_named(word))
     )
 
 

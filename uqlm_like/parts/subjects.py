@@ -24,6 +24,7 @@ _OTHER_PERSON = re.compile(rf"\b([a-z]+),? ({_NAME})")
 _BEFORE_A_THING = frozenset(["in", "at", "on", "of", "from", "near", "the", "a", "an"])
 _PERSONAL = re.compile(r"\b(?:(?P<subject>[Ss]?[Hh]e)|[Hh]is|Her)\b(?!['’])")
 _IMPERSONAL = re.compile(r"(?:(?P<subject>[Ii]t|[Tt]hey)|[Ii]ts|[Tt]heir)\b(?!['’])")
+_PLURAL = re.compile(r"(?:\w+|[a-z ]+)[^isu]s")
 _EMPTY_IT = re.compile(r"[Ii]t (?:\w+ ){1,4}(?:to|that|whether|if)\b")
 
 
@@ -105,7 +106,8 @@ def _subject_at(sentence: str, start: int) -> tuple[str, bool]:
 def _can_mean(pronoun: re.Match[str], thing: str) -> bool:
     if pronoun[0].lower().startswith("the"):
         return thing.endswith("s")
-    return bool(thing) and not _EMPTY_IT.match(pronoun.string, pronoun.start())
+    is_plural = _PLURAL.fullmatch(thing)
+    return bool(thing) and not is_plural and not _EMPTY_IT.match(pronoun.string, pronoun.start())
 
 
 def _people_in(sentence: str) -> list[str]:
