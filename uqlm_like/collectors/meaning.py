@@ -89,7 +89,7 @@ class Meanings:
                 return sample, answer_key
             return self._against_passage(sample, answer_key, said)[1]
 
-        statements = self._index(answer.compared_text).read(claims)
+        statements = self._index(answer.compared_text, self._question).read(claims)
         rows = [[pair(key, said) for key in keys] for said in statements]
         await self._learn(itertools.chain(*rows))
         return tuple(tuple(map(self._known.__getitem__, row)) for row in rows)
@@ -104,7 +104,7 @@ class Meanings:
 
     def _passages(self, key: str) -> Passages:
         if key not in self._indexed:
-            self._indexed[key] = self._index(self._text(key))
+            self._indexed[key] = self._index(self._text(key), self._question)
         return self._indexed[key]
 
     def _against_passage(self, premise: str, source: str, said: Reading) -> tuple[float, Pair]:

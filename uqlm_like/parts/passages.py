@@ -1,6 +1,7 @@
 """Finding the sentences of a text that bear on a statement."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 from typing import NamedTuple
@@ -14,6 +15,12 @@ from uqlm_like.text import look_alike_key, words
 LONGEST_READ_WHOLE = 300
 """In characters. NLI models are trained on sentences, and overlook a detail in more."""
 
+_RANK = re.compile(r"\d+[.)]")
+_ASKS_FOR_AN_ORDER = re.compile(
+    r"\b(?:rank|order|sort|sequence|chronolog|step|stage|top\b|first|most|least|[a-z]{3,}est\b"
+    r"|reihenfolge|ordre|orden)|排|顺序",
+    re.IGNORECASE,
+)
 _STEM_LETTERS = 5
 # A word in more sentences than this does not tell them apart.
 _MOST_POSTINGS = 64
@@ -56,8 +63,8 @@ class Passage(NamedTuple):
 class Passages:
     """One answer, ready to be searched."""
 
-    def __init__(self, text: str) -> None:
-        self._text = text
+    def __init__(self, text: str, question: str = "") -> None:
+        self._text, self._question = text, question
         self.sentences = self._sentences()
         self.statements = self._statements()
         self._index = WordIndex(self.statements)
@@ -124,4 +131,7 @@ class Assertions(Passages):
         ]
 
     def _under_its_leads(self, claim: Claim, text: str) -> str:
-        return statement(claim.replace(text=text), self._text)
+        leads = claim.context
+        if not _ASKS_FOR_AN_ORDER.search(self._question):  # a list's numbers then only count items
+            leads = tuple(span for span in leads if not _RANK.fullmatch(self._text, *span))
+        return statement(claim.replace(text=text, context=leads), self._text)

@@ -94,6 +94,11 @@ def standing_alone(sentences: Sequence[str]) -> list[str]:
     ]
 
 
+def subject_of(sentence: str) -> str:
+    """The name or the noun phrase that opens a sentence. It is empty where there is none."""
+    return _subject_at(sentence, 0)[0]
+
+
 def _subject_at(sentence: str, start: int) -> tuple[str, bool]:
     """The words that open the main clause, if they name something, and whether they are a name."""
     if phrase := _NOUN_PHRASE.match(sentence, start):

@@ -31,8 +31,8 @@ class LongTextUQ(Quantifier):
 
     Args:
         granularity: "sentence" needs no model. With "claim", an LLM lists the single facts.
-        scorers: Of "entailment", "noncontradiction" and "contrasted_entailment"; a claim's
-            confidence is their mean. By default all are reported, and it is the entailment.
+        scorers: Of "support", "entailment", "noncontradiction" and "contrasted_entailment". A
+            claim's confidence is their mean. By default all are reported, and it is the support.
         aggregation: Whether the answer's scores are its claims' "mean" or "min".
         response_refinement: Also give the answer without its doubtful claims.
         response_refinement_threshold: The least confidence with which a claim stays.

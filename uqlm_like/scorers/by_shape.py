@@ -11,7 +11,7 @@ from uqlm_like.parts.structure import structure_of
 from uqlm_like.scorers import answer_tokens
 from uqlm_like.scorers.fields import weakest_field_support
 from uqlm_like.scorers.registry import scorer
-from uqlm_like.scorers.support import claim_support
+from uqlm_like.scorers.support import open_ended_support
 
 # The share of its confidence that an answer loses if all references contradict one detail.
 _LOSS_FOR_A_DISPUTED_DETAIL = 0.7
@@ -73,7 +73,7 @@ def confidence_from(
     if (settled := settled_by_shape(evidence)) is not None:
         return settled
     if evidence.shape == "open_ended":
-        return fmean(claim_support(by_claim(evidence, references, agreements)) or [1.0])
+        return open_ended_support(by_claim(evidence, references, agreements))
     if evidence.shape == "fields":
         return weakest_field_support(agreements)
     return _mean_support(agreements)

@@ -2,40 +2,72 @@
 
 A sample tells the story in its own way, so few of them entail even a true claim in full. One that
 neither entails nor contradicts it is therefore given credit for the claim's words that it has.
-The constants were chosen on the tuning part of the biographies in benchmarks/sources.py.
+The constants were chosen on the tuning half of the biographies in benchmarks/sources.py.
 """
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Sequence, Set
 from statistics import fmean
 
 from uqlm_like.evidence import Evidence, Relation
 from uqlm_like.needs import Need
 from uqlm_like.parts.language import language_of
+from uqlm_like.parts.question import question_in
+from uqlm_like.parts.subjects import subject_of
 from uqlm_like.parts.terms import terms
 
 _MOST_CREDIT_FOR_SILENCE = 0.6
 _MOST_TRUST = 1.5
+_NAME_OR_NUMBER = re.compile(r"(?<= )[A-Z]\w+|\d[\d.,]*")
 
 
 def claim_support(evidence: Evidence) -> list[float]:
     """The confidence of each of `evidence.claims`.
 
-    Where each sample plainly entails or contradicts a claim, it is the share that entail it.
+    Where the samples plainly entail or contradict a claim, it is the share that entail it.
     """
     table = evidence.require(evidence.support, Need.SUPPORT)
+    rows = list(zip(table, _overlaps(evidence), strict=True))
+    first = [_support(*row, trust=1) for row in rows]
+    if len(rows) < 2:
+        return first
+    # A model that invents one part of an answer tends to invent the rest.
+    trust = min(_MOST_TRUST, 4 * fmean(first))
+    return [_support(*row, trust=trust) for row in rows]
+
+
+def open_ended_support(evidence: Evidence) -> float:
+    """The mean support of the claims, unless the samples flatly contradict one of them."""
+    told = [terms(sample.compared_text) for sample in evidence.samples]
+    table, worst = evidence.require(evidence.support, Need.SUPPORT), 0.0
+    for claim, relations in zip(evidence.claims or (), table, strict=True):
+        # NLI models also see a contradiction between texts that have nothing in common.
+        disputes = (
+            (relation.contradiction or 0) * min(1, 2 * _share(terms(claim.text), own))
+            for relation, own in zip(relations, told, strict=True)
+        )
+        worst = max(worst, fmean(disputes))
+    return min(fmean(claim_support(evidence) or [1.0]), 1 - worst**2)
+
+
+def _share(wanted: Set[str], told: Set[str]) -> float:
+    return len(wanted & told) / len(wanted) if wanted else 1.0
+
+
+def _overlaps(evidence: Evidence) -> list[list[float]]:
+    """For each claim, how much of it each sample has in words. Names and numbers count most."""
     language = language_of(evidence.response.compared_text)
     told = [terms(sample.compared_text) for sample in evidence.samples]
-    overlaps = []
+    asked, overlaps = terms(question_in(evidence.prompt)), []
     for claim in evidence.claims or ():
-        wanted = terms(claim.text, language)
-        overlaps.append([len(wanted & own) / max(1, len(wanted)) for own in told])
-    rows = list(zip(table, overlaps, strict=True))
-    if len(rows) < 2:
-        return [_support(relations, shares, trust=1) for relations, shares in rows]
-    # A model that invents one part of an answer tends to invent the rest.
-    trust = min(_MOST_TRUST, 2 * fmean(_support(*row, trust=1) for row in rows))
-    return [_support(*row, trust=trust) for row in rows]
+        # That a sample is about the same subject says nothing for the claim.
+        topic = (asked | terms(subject_of(claim.text))).intersection(*told)
+        wanted = terms(claim.text, language) - topic
+        specifics = wanted & terms(" ".join(_NAME_OR_NUMBER.findall(claim.text)))
+        shares = (_share(wanted, own) * math.sqrt(_share(specifics, own)) for own in told)
+        overlaps.append([share if wanted else 0.0 for share in shares])
+    return overlaps
 
 
 def _support(relations: Sequence[Relation], overlaps: Sequence[float], trust: float) -> float:
@@ -49,8 +81,6 @@ def _support(relations: Sequence[Relation], overlaps: Sequence[float], trust: fl
 
 
 def _credit(relation: Relation, overlap: float, trust: float) -> float:
-    entailment, contradiction = relation.entailment, 1 - relation.noncontradiction
-    silence = max(0.0, 1 - entailment - contradiction)
-    # Even a small probability of contradiction is telling where that of entailment is far smaller.
-    leaning = min(1.0, 4 * entailment / (entailment + contradiction)) if entailment else 0.0
-    return entailment + silence * min(_MOST_CREDIT_FOR_SILENCE, overlap**2 * leaning * trust)
+    silence = max(0.0, relation.noncontradiction - relation.entailment)
+    for_silence: float = min(_MOST_CREDIT_FOR_SILENCE, overlap**1.5 * trust)
+    return relation.entailment + silence * for_silence
