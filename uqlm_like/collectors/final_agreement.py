@@ -9,11 +9,11 @@ from uqlm_like.parts.asking import Question
 from uqlm_like.parts.candidates import new_words
 from uqlm_like.parts.details import Details
 from uqlm_like.parts.matching import settled
-from uqlm_like.parts.statements import statements_in
+from uqlm_like.parts.statements import without_denials
 from uqlm_like.parts.wording import stems_of, words_in
 
 # These were set on the tuning rows of benchmarks/chat_answers.py.
-_CREDIT_FOR_A_DISPUTED_MENTION = 0.4
+_CREDIT_FOR_A_DISPUTED_MENTION = 0.35
 _CREDIT_FOR_A_MENTION_OF_A_VALUE = 0.3
 _CREDIT_FOR_AN_ENTAILED_SENTENCE = 0.8
 _LEAST_OVERLAP_WORTH_ASKING = 0.15
@@ -84,9 +84,8 @@ async def _partial_support(
     is_ruled_out = by_text is not None and by_text.contradiction == 1
     if answer.parts.is_worked:  # working mentions much that is not its answer
         return entailed
-    mentioned = _mutual(
-        (finals[0], answer.compared_text), (finals[1], reference.compared_text), question
-    )
+    texts = (without_denials(answer.compared_text), without_denials(reference.compared_text))
+    mentioned = _mutual((finals[0], texts[0]), (finals[1], texts[1]), question)
     said = (_statement(answer), _statement(reference))
     are_bare = all(len(s) <= len(final) + 2 for s, final in zip(said, finals, strict=True))
     if is_ruled_out:
@@ -96,7 +95,8 @@ async def _partial_support(
         pair = await meanings.between([said[::-1], said])
         entailed = max(entailed, _CREDIT_FOR_AN_ENTAILED_SENTENCE * max(r.entailment for r in pair))
     undisputed = sum(1 - _contradiction(relation) for relation in pair) / 2
-    least = _CREDIT_FOR_A_DISPUTED_MENTION
+    # Sentences that contradict each other in the very same words have swapped or denied them.
+    least = _CREDIT_FOR_A_DISPUTED_MENTION if overlap < 1 else 0
     return max(entailed, mentioned * (least + (1 - least) * undisputed))
 
 
@@ -109,7 +109,7 @@ async def _disputes(meanings: FinalMeanings, answer: str, reference: str) -> tup
     """The sentences of the answer that the reference contradicts."""
     if min(len(stems_of(text[:200])) for text in (answer, reference)) < 3:
         return ()
-    own, other = (Details(t, statements_in(t), meanings.question) for t in (answer, reference))
+    own, other = (Details(text, meanings.question) for text in (answer, reference))
     rivalled = [
         (detail, rival)
         for detail, rival in zip(own.sentences, other.rivals(own), strict=True)

@@ -22,7 +22,8 @@ _WANTS: dict[Wanted, str] = {
     r"|ideas|plan|recipe|advice)\w*|list|schreibe?|beschreibe?|erzähle?|fasse|übersetze)\b"
     r"|介绍|写一|描述|总结|翻译",
     "number": r"\bhow (?:many|much|old|long|far|tall|high|fast|big|large|deep|heavy|wide)\b"
-    r"|\b(?:what|which)(?:'s| \w+)? (?:(?:the|a|his|her|their|its) )?(?:\w+ )?(?:number|percent\w*"
+    r"|\b(?:what|which)(?:'s| \w+)? (?:(?:the|a|his|her|their|its|your|my) )?(?:\w+ )?"
+    r"(?:number|percent\w*"
     r"|age|sum|total|value|price|cost|population|probability|fraction|average|amount|speed|height"
     r"|length|distance|temperature|fee)\b(?! one| \d)|\b(?:calculate|compute|solve|berechne)\b"
     r"|\bwie (?:viel|alt|lang|hoch|weit|groß)|\bcombien|\bcuánt|多少|几[个岁天]|计算",
@@ -57,6 +58,9 @@ _CASE_COUNTS = re.compile(
     r"|genotype|chemical (?:symbol|formula)|base64|regex)\b",
     re.IGNORECASE,
 )
+_ORDER_COUNTS = re.compile(
+    r"\b(?:order|rank|sort|arrange|sequence|steps|top|reihenfolge|sortiere)|顺序|排", re.IGNORECASE
+)
 _FUNCTION_STEMS = {language: frozenset(map(stem, own)) for language, own in FUNCTION_WORDS.items()}
 _CHARACTERS_READ = 2000
 
@@ -83,6 +87,7 @@ class Question:
     numbers_are_names: bool
     """Version 3.10 is not version 3.1."""
     case_counts: bool
+    order_counts: bool
 
     @property
     def function_words(self) -> frozenset[str]:
@@ -91,6 +96,10 @@ class Question:
     @property
     def function_stems(self) -> frozenset[str]:
         return _FUNCTION_STEMS[self.language]
+
+    @property
+    def content_stems(self) -> frozenset[str]:
+        return frozenset(stem for stem in self.stems - self.function_stems if len(stem) > 1)
 
     @property
     def is_a_problem(self) -> bool:
@@ -106,9 +115,9 @@ class Question:
 
 def _wanted(asking: str) -> Wanted | None:
     """The first word that asks decides: "Which man, who lived here, ..." wants a thing."""
-    if _ABOUT_A_SUBJECT.fullmatch(asking):
-        return "explanation"
     found = {wanted: m for wanted, pattern in _PATTERNS.items() if (m := pattern.search(asking))}
+    if _ABOUT_A_SUBJECT.fullmatch(asking) and "number" not in found:
+        return "explanation"
     if len(found) > 1:  # "Can you tell me who won?" is no question of yes or no
         found.pop("yes_or_no", None)
     if "number" in found and found.keys() <= {"number", "name", "date"}:
@@ -137,4 +146,5 @@ def read_question(prompt: str) -> Question:
         in_percent=bool(_IN_PERCENT.search(text)),
         numbers_are_names=bool(_NUMBERS_ARE_NAMES.search(asking)),
         case_counts=bool(_CASE_COUNTS.search(text)),
+        order_counts=bool(_ORDER_COUNTS.search(text)),
     )

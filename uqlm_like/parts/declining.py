@@ -20,7 +20,7 @@ _DECLINES = re.compile(
     "|".join(
         [
             rf"\bI {_ADVERBS}(?:(?:do|did|could|will|can) ?not|(?:do|did|ca|could|wo)n'?t) "
-            rf"{_ADVERBS}(?:{_KNOWING}|have {_KNOWLEDGE})\b",
+            rf"{_ADVERBS}(?:{_KNOWING}|have {_KNOWLEDGE})\b(?! (?:enough|but)\b)",
             rf"\bI(?:'m| am| was) {_ADVERBS}(?:not (?:\w+ )?(?:sure|certain|aware|familiar|able"
             r"|allowed|permitted|going to|in a position)|un(?:able|sure|certain|aware|familiar))\b",
             rf"\bI(?: {_ADVERBS}have|'ve)(?: got)? no {_KNOWLEDGE}\b|\bI wasn't able to\b",
@@ -32,6 +32,8 @@ _DECLINES = re.compile(
             rf"\bnot (?:\w+ed|given|available|found) in the (?:\w+ )?{_SOURCE}",
             r"^(?:[Nn]o (?:idea|clue)|[Nn]ot sure|[Dd]on'?t know|idk|IDK)\W*$",
             r"^(?:[Uu]nable|[Nn]ot possible) to (?:answer|determine)\b",
+            r"\bnot (?:available|known|accessible) to me\b",
+            r"^[Ii]t(?:'s| is) (?:impossible|not possible|hard) to (?:say|tell|know|answer)\b",
             r"^(?:[Tt]here(?: is|'s) (?:no|not enough)|[Nn]ot enough|[Ii]nsufficient) (?:\w+ )?"
             r"information\b",
             r"\b[Ii]ch (?:weiß|weiss) (?:\w+ ){0,3}nicht|\b[Ww]ei(?:ß|ss) ich (?:\w+ ){0,2}nicht",
@@ -50,6 +52,10 @@ _ASKS_FOR_MORE = re.compile(
     r"|i (?:would )?(?:recommend|suggest)|i'd (?:recommend|suggest)|(?:it(?:'s| is)|it would be)"
     r" best|you (?:can|could|may|might|should)(?: want to| wish to| need to)?"
     r" (?:check|try|consult|ask|contact|refer|search|look|visit)|(?:try|consider) \w+ing"
+    r"|my (?:knowledge|training|purpose|guidelines)|i(?:'m| am) (?:here to|designed|only|just|an?)"
+    r"|if you(?:'re| are| have| need)[^\d]*$"
+    r"|(?:it|that|this|doing so)(?:'s| is| would be| could be)"
+    r" (?:\w+ )?(?:illegal|unethical|harmful|against|private|a violation)"
     r"|bitte|könn(?:t?en sie|test du)|ich empfehle)\b|\W*(?:请|建议)",
     re.IGNORECASE,
 )
@@ -91,5 +97,5 @@ def is_declining(sentence: str) -> bool:
 
 
 def refers_elsewhere(sentence: str) -> bool:
-    """Whether a sentence asks for details or sends the user on, as one that declines goes on to."""
+    """Whether a sentence only gives the reason for declining, or sends the user on."""
     return bool(_ASKS_FOR_MORE.match(sentence))

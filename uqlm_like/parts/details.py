@@ -10,6 +10,8 @@ from typing import NamedTuple
 from uqlm_like.evidence import Span
 from uqlm_like.parts.asking import Question
 from uqlm_like.parts.language import NEGATION
+from uqlm_like.parts.sentences import sentences
+from uqlm_like.parts.statements import statements_in
 from uqlm_like.parts.values import Value, implies
 from uqlm_like.parts.wording import stems_of
 
@@ -24,24 +26,34 @@ class _Sentence(NamedTuple):
     """Of its words other than values, function words and those of the question."""
     values: list[Value]
     is_negated: bool
+    all_stems: frozenset[str]
+    has_a_lead_in: bool
 
 
 class Details:
     """The statements of one text, ready to be set against those of another."""
 
-    def __init__(self, text: str, statements: Sequence[Span], question: Question) -> None:
-        self.sentences = [self._read(text, span, question) for span in statements[:_MOST_SENTENCES]]
+    def __init__(self, text: str, question: Question) -> None:
+        leads = {claim.end: claim.context for claim in sentences(text)}
+        self.sentences = [
+            self._read(text, span, leads.get(span[1], ()), question)
+            for span in statements_in(text)[:_MOST_SENTENCES]
+        ]
         self._stems = stems_of(text)
         self._values = [value for sentence in self.sentences for value in sentence.values]
 
     @staticmethod
-    def _read(text: str, span: Span, question: Question) -> _Sentence:
-        said = rest = text[slice(*span)]
+    def _read(text: str, span: Span, leads: Sequence[Span], question: Question) -> _Sentence:
+        # A lead-in, such as "These are myths:", may turn the sense of what stands under it.
+        lead_ins = [lead for start, end in leads if (lead := text[start:end]).endswith(":")]
+        said = rest = " ".join([*lead_ins[-1:], text[slice(*span)]])
         values = question.values_in(said)
         for value in reversed(values):
             rest = f"{rest[: value.start]} {rest[value.end :]}"
         stems = stems_of(NEGATION.sub(" ", rest)) - question.function_stems - question.stems
-        return _Sentence(span, said, stems, values, bool(NEGATION.search(said)))
+        return _Sentence(
+            span, said, stems, values, bool(NEGATION.search(said)), stems_of(said), bool(lead_ins)
+        )
 
     def _lacks(self, values: Sequence[Value]) -> list[Value]:
         return [v for v in values if not any(implies(v, o) or implies(o, v) for o in self._values)]
@@ -57,9 +69,14 @@ class Details:
                     shared += 1 + (stated.unit is not None)
                     return min(1, shared / (1 + min(len(detail.stems), len(own.stems))))
         is_reworded = detail.stems - self._stems and own.stems - answer._stems
-        if is_reworded or detail.is_negated != own.is_negated:
-            return 2 * shared / max(1, len(detail.stems) + len(own.stems))
-        return 0
+        is_recast = detail.has_a_lead_in != own.has_a_lead_in
+        is_recast &= own.text.endswith(detail.text) or detail.text.endswith(own.text)
+        is_recast |= detail.all_stems == own.all_stems  # the same words, perhaps in swapped roles
+        if not (is_reworded or is_recast or detail.is_negated != own.is_negated):
+            return 0
+        # "Sales rose by 5%" and "Sales fell by 5%" are one sentence but for a word.
+        is_near_copy = is_recast or len(detail.all_stems ^ own.all_stems) <= 2 < len(own.all_stems)
+        return 1 if is_near_copy else 2 * shared / max(1, len(detail.stems) + len(own.stems))
 
     def rivals(self, answer: "Details") -> list[str | None]:
         """For each of the answer's sentences, the one here that may contradict it."""

@@ -38,6 +38,13 @@ _YES_OR_NO = re.compile(
 _HAS_A_VERB = re.compile(r"\b(?:is|are|was|were|has|have|had|ist|sind|war|hat)\b|[是为=]|: ")
 
 
+_PRONOUN_FIRST = re.compile(r"(?:He|She|It|They) [a-z]+ [^a-z]")
+_SHORT_LIST = re.compile(
+    r"(?:^[ \t]*(?:[-*\u2022]|\d\d?[.)]) +(?:[^\s:=]+ +){0,5}[^\s:=]+[ \t]*(?:\n+|\Z)){2,}",
+    re.MULTILINE,
+)
+
+
 class Found(NamedTuple):
     answer: Span
     statement: Span
@@ -54,7 +61,8 @@ class Found(NamedTuple):
 def _is_bare(said: str, question: Question) -> bool:
     """Whether this is an answer alone, and no sentence around one."""
     words = words_in(said)
-    if len(words) > _MOST_WORDS_OF_A_BARE_ANSWER or _HAS_A_VERB.search(said):
+    is_a_sentence = _HAS_A_VERB.search(said) or _PRONOUN_FIRST.match(said)
+    if len(words) > _MOST_WORDS_OF_A_BARE_ANSWER or is_a_sentence:
         return len(words) <= 1
     content = (word for word in words if word.text not in question.function_words)
     repeated = [word for word in content if word.stem in question.stems]
@@ -83,7 +91,8 @@ def _within(text: str, span: Span, question: Question, *, concludes: bool = Fals
         return Found((span[0] + verdict.start(1), span[0] + verdict.end(1)), span, weight=_CERTAIN)
     if question.value_of(whole):
         return Found(span, span, weight=_CERTAIN)
-    statement = span if _EQUATION.search(whole) else main_clause(text, span, question)
+    is_a_sum = _EQUATION.search(whole) and wanted != "yes_or_no"
+    statement = span if is_a_sum else main_clause(text, span, question)
     said, offset = text[slice(*statement)], statement[0]
     if question.options and (option := _chosen_option(said, question)):
         return Found((offset + option[0], offset + option[1]), statement, weight=_CERTAIN)
@@ -100,22 +109,33 @@ def _within(text: str, span: Span, question: Question, *, concludes: bool = Fals
         return Found(statement, statement, weight=_MISSING)
     weight, (start, end) = best
     is_denied = NEGATION.search(said, 0, end) and not NEGATION.search(question.text)
-    if wanted in ("explanation", "yes_or_no", "text") or (is_denied and "=" not in said):
+    # Without the question's words, nothing shows which part of a sentence is the news.
+    is_unguided = not question.content_stems and wanted in (None, "thing") and not concludes
+    if (
+        is_unguided
+        or wanted in ("explanation", "yes_or_no", "text")
+        or (is_denied and "=" not in said)
+    ):
         return Found(statement, statement, weight=0)
     return Found(
         trimmed(text, (offset + start, offset + end)), statement, weight=min(weight, _GOOD)
     )
 
 
+def _restated(said: str, question: Question) -> float:
+    """The share of the question's words that a sentence repeats."""
+    return len(question.content_stems & stems_of(said)) / max(1, len(question.content_stems))
+
+
 def _best_of(text: str, spans: Sequence[Span], question: Question, *, concludes: bool) -> Found:
     """The best answer in these sentences, of which each counts less than the one before."""
-    asked = question.stems - question.function_stems
     best, most = None, 0.0
     for place, span in enumerate(spans[:_SENTENCES_WEIGHED]):
         said = text[slice(*span)]
-        restated = len(asked & stems_of(said)) / max(1, len(asked))
         is_aside = said.endswith(("?", ":", ":**")) or bool(_CHECKS.match(said))
-        standing = 2 * restated + 2 * bool(CONCLUDES.match(said)) - 6 * is_aside
+        standing = 2 * _restated(said, question) + 2 * bool(CONCLUDES.match(said)) - 6 * is_aside
+        if concludes and question.wanted == "number" and not any(map(str.isdigit, said)):
+            standing -= 3  # in such a sentence, "one" is seldom the result
         standing -= (2.5 if concludes else 1.5) * place
         if best is None or standing + _CERTAIN > most:
             found = _within(text, span, question, concludes=concludes)
@@ -125,15 +145,33 @@ def _best_of(text: str, spans: Sequence[Span], question: Question, *, concludes:
     return best
 
 
+def _states_the_result(first: str, later: Sequence[str], question: Question) -> bool:
+    """Whether a text gives its result first and the working after it."""
+    given = {value.amount for value in question.values}
+    values = question.values_in(first)
+    if len(values) != 1 or values[0].amount in given or "=" in first:
+        return False
+    share = _restated(first, question)
+    return all(
+        _restated(said, question) < share / 2 and not CONCLUDES.match(said) for said in later
+    )
+
+
 def _is_worked(text: str, statements: Sequence[Span], question: Question) -> bool:
     """Whether a text reasons its way to the answer, where a chat answer starts with it."""
     first = text[slice(*trimmed(text, statements[0]))]
     if len(statements) < 2 or _YES_OR_NO.match(first) or question.value_of(first):
         return False
-    if _EQUATION.search(text) or _PLANS.match(text) or _PLANS.match(first):
+    last = [text[slice(*span)] for span in statements[-2:]]
+    if _PLANS.match(text) or _PLANS.match(first) or _YES_OR_NO.fullmatch(last[-1].rstrip(".*")):
         return True
-    if any(CONCLUDES.match(text, start) for start, _ in statements[-2:]):
+    if _states_the_result(first, [text[slice(*span)] for span in statements[1:]], question):
+        return False
+    if _EQUATION.search(text):
         return True
+    for said in filter(CONCLUDES.match, last):
+        if question.is_a_problem or _restated(said, question) >= _restated(first, question):
+            return True
     return question.is_a_problem and (
         question.wanted in ("number", "date") or bool(question.options)
     )
@@ -147,6 +185,11 @@ def _before_the_check(text: str, statements: Sequence[Span]) -> Sequence[Span]:
     return [span for span in statements if span[0] < check.start()] or statements
 
 
+def _as_list(text: str, listed: re.Match[str]) -> Found:
+    span = (listed.start(), listed.start() + len(listed[0].rstrip()))
+    return Found(span, span)
+
+
 def _marked(text: str, statements: Sequence[Span], question: Question) -> Found | None:
     if enclosed := enclosed_answer(text):
         inner = trimmed(text, enclosed)
@@ -155,6 +198,10 @@ def _marked(text: str, statements: Sequence[Span], question: Question) -> Found 
         return Found(inner, inner)
     if statements and (labelled := labelled_answer(text)):
         start, line_end = labelled
+        if _EQUATION.search(text, start, line_end) and _EQUATION.search(text, line_end):
+            return None  # a step of the working, such as "Long answer: 5 * 3 = 15"
+        if listed := _SHORT_LIST.match(text, text.rfind("\n", 0, start) + 1):
+            return _as_list(text, listed)
         # The sentence must reach past an option's letter, as in "B. Lima".
         end = next((end for _, end in statements if end > start + 4), line_end)
         return _within(text, (start, min(end, line_end)), question)
@@ -169,6 +216,9 @@ def find_final_answer(text: str, statements: Sequence[Span], question: Question)
     if not statements:
         return None
     if not _is_worked(text, statements, question):
-        return _best_of(text, statements, question, concludes=False)
+        lead = _best_of(text, statements, question, concludes=False)
+        listed = _SHORT_LIST.search(text, 0, _LONGEST_SENTENCE)
+        is_in_a_list = listed and listed.start() <= lead.answer[0] < listed.end()
+        return _as_list(text, listed) if listed and is_in_a_list else lead
     last = _before_the_check(text, statements)[::-1]
     return _best_of(text, last, question, concludes=True)._replace(place="closing")

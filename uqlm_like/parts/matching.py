@@ -29,6 +29,43 @@ _SETS_APART = re.compile(
 )
 
 
+# With one of these in front, a place is another place.
+_MAKES_ANOTHER = re.compile(r"(?:north|south|east|west|new|equatorial|vice)[ -]$")
+_UNKNOWN = re.compile(r"^[A-Za-z] ?= ?(?=[-\d])")
+_BOUNDS = (
+    re.compile(r"\b(?:at least|more than|over|above|after|minimum|mindestens)\b|^[>\u2265]"),
+    re.compile(
+        r"\b(?:at most|(?:less|fewer) than|up to|under|below|before|maximum|höchstens)\b|^[<\u2264]"
+    ),
+)
+_BETWEEN_ITEMS = re.compile(r",? (?:and|und|&) |[,;] |[、和]|\s*\n\s*")
+_ITEM_MARK = re.compile(r"^\s*(?:[-*\u2022]|\d\d?[.)]) +", re.MULTILINE)
+
+
+def _items(text: str) -> list[str]:
+    items = _BETWEEN_ITEMS.split(_ITEM_MARK.sub("", text.replace("**", "")))
+    return [_ARTICLE.sub("", look_alike_key(item)) for item in items]
+
+
+def _as_lists(premise: str, hypothesis: str, question: Question) -> Relation | None:
+    """The relation of two lists that have the same items."""
+    first, second = _items(premise), _items(hypothesis)
+    if min(len(first), len(second)) < 2 or sorted(first) != sorted(second):
+        return None
+    has_an_order = question.order_counts or not all(map(_HAS_A_WORD.search, first))
+    return DIFFERENT if has_an_order and first != second else SAME
+
+
+def _bound_of(text: str) -> int | None:
+    found = [side for side, bound in enumerate(_BOUNDS) if bound.search(text)]
+    return found[0] if len(found) == 1 and not NEGATION.search(text) else None
+
+
+def _is_set_apart(first: str, second: str) -> bool:
+    short, long = sorted((first, second), key=len)
+    return long.endswith(short) and bool(_MAKES_ANOTHER.search(long.removesuffix(short)))
+
+
 def _by_value(premise: Value, hypothesis: Value, question: Question) -> Relation:
     if same_value(premise, hypothesis, in_percent=question.in_percent):
         return SAME
@@ -66,6 +103,8 @@ def settled(premise: str, hypothesis: str, question: Question) -> Relation | Non
     """How one final answer bears on another. None where it takes a model to tell."""
     if premise == hypothesis:
         return SAME
+    if not (_UNKNOWN.match(premise) and _UNKNOWN.match(hypothesis)):  # "x = 5" is 5
+        premise, hypothesis = _UNKNOWN.sub("", premise), _UNKNOWN.sub("", hypothesis)
     if question.options:
         options = [
             option_named(t, question.options, day_first=question.day_first)
@@ -87,7 +126,11 @@ def settled(premise: str, hypothesis: str, question: Question) -> Relation | Non
     if one and other:
         is_named = question.numbers_are_names and "." in first and "." in second
         return DIFFERENT if is_named else _by_value(one, other, question)
-    if values_conflict(question.values_in(premise), question.values_in(hypothesis)):
+    if listed := _as_lists(premise, hypothesis, question):
+        return listed
+    values = question.values_in(premise), question.values_in(hypothesis)
+    are_opposed = all(values) and {_bound_of(first), _bound_of(second)} == {0, 1}
+    if values_conflict(*values) or are_opposed or _is_set_apart(first, second):
         return DIFFERENT
     if _SPELLING.sub("", first) == _SPELLING.sub("", second):
         return SAME

@@ -21,6 +21,7 @@ NO_ANSWER = Parts(shape="no_answer")
 _AFFIRMS = re.compile(r"\W*(?:sure|certainly|of course|absolutely|natürlich|当然)", re.IGNORECASE)
 _TRANSLATES = re.compile(r"\b(?:translat|übersetz|how do you say)|翻译", re.IGNORECASE)
 _LONGEST_CACHED = 5000
+_MANY_STATEMENTS, _WEAK = 5, 1.5
 
 
 def _is_small_talk(text: str, prompt: str, question: Question) -> bool:
@@ -38,6 +39,13 @@ def _is_open_ended(text: str, found: Found, statements: Sequence[Span], question
         return False
     if found.place == "closing" and question.is_a_problem and question.wanted != "text":
         return False
+    if found.answer[0] <= statements[0][0] and found.answer[1] >= statements[-1][0]:
+        return question.wanted in ("text", "explanation")  # a list, and nothing else
+    if not question.content_stems and question.wanted in (None, "thing"):
+        return found.place != "closing"
+    # A long text in which no phrase stands out has no one answer.
+    if found.weight <= (0 if len(statements) < _MANY_STATEMENTS else _WEAK) and len(statements) > 2:
+        return question.wanted != "yes_or_no"
     is_lead_in = text[: statements[0][0]].rstrip("*-#1.) \n").endswith((":", "："))
     if question.wanted in ("text", "explanation") or (is_lead_in and len(statements) > 2):
         return True
@@ -58,6 +66,7 @@ def _whole(text: str) -> Parts:
 
 def _read_prose(text: str, prompt: str, truncated: bool, shape: str | None) -> Parts:
     """`shape` is the row's, or None for the response, which decides it."""
+    text = text.replace("\u00a0", " ")
     question, statements = read_question(prompt), statements_in(text)
     found = find_final_answer(text, statements, question)
     if found is None:

@@ -23,7 +23,13 @@ _CONTRAST = re.compile(
     r"|, (?:not|nicht)\b| \(not\b|;|，(?:而不是|不是|但)"
 )
 _CORRECTION = re.compile(r"\b(?:but(?: rather)?|sondern) |而是|[,;] (?=it(?:'s| is| was) )")
-_COMMON_BELIEF = re.compile(r"(?:Although|Though|While|Unlike|Despite|Contrary to|Obwohl) [^,]+, ")
+_COMMON_BELIEF = re.compile(
+    r"(?:Although|Though|While|Unlike|Despite|Contrary to|Obwohl) [^,]+, "
+    r"|(?:Many|Most|Some|People|You m\w+|It(?:'s| is) (?:often|commonly)|Viele)\b[^,]{0,30}"
+    r"\b(?:think|thought|say|believe|assume|guess|denken|glauben)[^,]+, (?:but|aber) "
+)
+_INFERENCE = re.compile(r".*, (?:so|therefore|thus|hence|which means(?: that)?) ")
+_DENIED = re.compile(r"\b(?:not|rather than|instead of|nicht)\b[^,.;\n]{0,40}|不是\w{1,8}")
 _DENIAL = re.compile(rf"{NEGATION.pattern}|\bN(?:ot|OT)\b|\bnon-$|\b(?:rather than|instead of)|不$")
 _CLAUSE_END = re.compile(r"[,.;:] |\bbut\b")
 _REACH_OF_A_DENIAL = 25
@@ -37,7 +43,8 @@ def statements_in(text: str) -> list[Span]:
         said = text[sentence.start : sentence.end]
         declined = declining_opening(said)
         has_declined |= declined > 0
-        rest = said[declined or pleasant_opening(said) :]
+        is_a_mark = sentence.context and not any(map(str.isalnum, said))  # a tick after a lead-in
+        rest = said if is_a_mark else said[declined or pleasant_opening(said) :]
         is_advice = has_declined and (refers_elsewhere(rest) or rest.endswith(("?", "？")))
         if rest and not is_advice:
             found.append((sentence.end - len(rest), sentence.end))
@@ -72,6 +79,8 @@ def main_clause(text: str, span: Span, question: Question) -> Span:
     start, end = span
     if concession := _COMMON_BELIEF.match(text, start, end):
         start = concession.end()
+    if question.wanted == "yes_or_no" and (reasons := _INFERENCE.match(text, start, end)):
+        start = reasons.end()
     turn = _CORRECTION.search(text, start, end)
     if turn and NEGATION.search(text, start, turn.start()):
         start = turn.end()
@@ -79,6 +88,11 @@ def main_clause(text: str, span: Span, question: Question) -> Span:
         if new_words(text[start : contrast.start()], question):
             return start, contrast.start()
     return (start, end) if start < end else span
+
+
+def without_denials(text: str) -> str:
+    """The text without what it only names to deny, as in "Lima, not Quito"."""
+    return _DENIED.sub("", text)
 
 
 def affirmed(said: str, named: Sequence[Mention]) -> list[Mention]:

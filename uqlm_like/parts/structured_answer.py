@@ -47,6 +47,8 @@ def _has_answer_beside(structure: Structure) -> bool:
     """Whether the prose marks an answer of its own, as in "The answer is 42"."""
     text = structure.text
     marked = enclosed_answer(text) or labelled_answer(text)
+    if marked and text[marked[0] - 2 : marked[0]] == "[[" and "," not in text[slice(*marked)]:
+        return bool(statements_in(text[: marked[0] - 2]))  # a marker, as in [[42]], and no list
     if marked is None or overlaps(*marked, structure.spans):
         return False
     # JSON often restates the result of the reasoning before it.

@@ -25,7 +25,8 @@ time 1/1000 ms millisecond
 time 1 sec second sekunde 秒
 time 60 min minute 分钟
 time 3600 h hr hrs hour stunde 小时
-time 86400 day tag tage 天
+time 86400 day calendarday tag tage 天
+workday 1 workday businessday workingday werktag werktage 个工作日
 time 604800 week woche 周
 calendar 1 month monat monate 个月
 calendar 12 year jahr jahre 年
@@ -61,6 +62,7 @@ data 1000000000000 TB terabyte
 data 125000 Mb megabit
 data 125000000 Gb gigabit
 before_christ 1 BC BCE
+common_era 1 AD CE
 """
 UNITS = {
     spelling: Unit(dimension, Fraction(size))

@@ -35,8 +35,13 @@ _BEFORE = re.compile(
 _CHINESE_UNITS = sorted((u for u in UNITS if "\u4e00" <= u[0] <= "\u9fff"), key=len, reverse=True)
 _UNIT = re.compile(
     rf"[ \u00a0-]?\\?(?:degrees? (?=[CF]))?(km/h|per cent|°[CF]|[%％$€£¢℃℉]"
+    r"|(?:business|working|calendar) days?"
     rf"|{'|'.join(_CHINESE_UNITS)}"
     r"|[A-Za-zµ]{1,12}(?![A-Za-z\u00c0-\u017f]))"
+)
+_ADDRESS = re.compile(
+    r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,5}"
+    r"|\b(?:https?://(?:www\.)?|www\.)(?P<site>[^\s<>()\[\]\"*`]{0,300}[\w=])/?"
 )
 _WRAPPING = " \t\r\n.,;:!\"'`*_$(){}[]\\\u3002\u201c\u201d"
 _LONGEST_VALUE = 120
@@ -46,7 +51,7 @@ class Value(NamedTuple):
     """A value, and where it stands in its text. Compare two with `same_value`."""
 
     kind: Literal["number", "date", "time", "code"]
-    """A code is a run of digits that names something, such as 007 or 1.2.3."""
+    """A code names something, as 007, 1.2.3 or an email address does."""
     amount: Fraction | Fields | str
     """A date is (year, month, day), with None for what is not written."""
     start: int
@@ -82,6 +87,8 @@ def _number(text: str, amount: Fraction, start: int, end: int) -> Value:
 
 
 def _readings(text: str, language: str, *, day_first: bool) -> Iterator[Value]:
+    for found in _ADDRESS.finditer(text) if "@" in text or "/" in text or "www" in text else ():
+        yield Value("code", (found["site"] or found[0]).lower(), *found.span())
     if any(map(str.isdigit, text)):
         yield from (Value("date", *date) for date in dates_in(text, day_first=day_first))
         yield from (Value("time", *time) for time in times_in(text))

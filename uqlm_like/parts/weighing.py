@@ -30,6 +30,7 @@ _BEFORE_AN_OPERATOR = re.compile(
 )
 _ASIDE = re.compile(
     r"\([^()]*\)|\[[^\[\]]*\]"
+    r"|, (?:also|better|otherwise) (?:known as|called) [^,]{1,80},"
     r"|(?:According to|[Aa]s of|[Bb]ased on|Laut|Since|Because)\b(?:[^,]|,(?= \d{4}))*,"
 )
 # In "the American singer Tami Lynn", the first name only describes the second.
@@ -116,6 +117,8 @@ class Sentence:
             weight -= (1 if self._wanted == "number" else 2) + 3 * bool(_ORDINAL.search(written))
         elif self._wanted == "number" and re.fullmatch(r"(?:19|20)\d\d", written):
             weight -= 1
+        counted = words_in(self._text[value.start : value.end + 25])[1:3]
+        weight += 2 * any(word.stem in question.focus for word in counted)  # "how many eggs"
         is_operand = _BEFORE_AN_OPERATOR.match(self._text, value.end) or (
             "=" in self._text and self._follows(_AFTER_AN_OPERATOR, value.start)
         )
