@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from uqlm_like.local.chat import LocalChatModel as LocalChatModel
     from uqlm_like.needs import Need as Need
     from uqlm_like.quantifiers.base import Quantifier as Quantifier
+    from uqlm_like.quantifiers.certified import load_certified as load_certified
     from uqlm_like.quantifiers.ensemble import EnsembleUQ as EnsembleUQ
     from uqlm_like.quantifiers.grounded import GroundedUQ as GroundedUQ
     from uqlm_like.quantifiers.long_text import LongTextUQ as LongTextUQ
@@ -96,6 +97,7 @@ _HOME_OF = {
     "WhiteBoxUQ": "quantifiers.presets",
     "calibrate": "learn.calibration",
     "certify_threshold": "learn.thresholds",
+    "load_certified": "quantifiers.certified",
     "collector": "collectors.base",
     "evaluate": "evaluation",
     "grade": "learn.graders",

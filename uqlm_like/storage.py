@@ -7,11 +7,14 @@ import stat
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from uqlm_like.errors import InputError
 
 PathLike = str | os.PathLike[str]
+R = TypeVar("R", bound=BaseModel)
 
 
 @contextlib.contextmanager
@@ -60,3 +63,19 @@ def read_versioned(text: str | bytes, kind: str, newest: int, path: PathLike) ->
             f"{newest}. Upgrade uqlm_like to open it."
         )
     return content
+
+
+def write_record(record: BaseModel, path: PathLike) -> None:
+    with replacing(path) as unfinished:
+        unfinished.write_text(record.model_dump_json(indent=1), encoding="utf-8")
+
+
+def read_record(record_type: type[R], kind: str, newest: int, path: PathLike) -> R:
+    """The record in a JSON file whose `format` is `kind`."""
+    content = read_versioned(Path(path).expanduser().read_bytes(), kind, newest, path)
+    try:
+        return record_type.model_validate(content)
+    except ValidationError as invalid:
+        first = invalid.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path} is damaged at `{place}`. {first['msg']}.") from None

@@ -76,11 +76,7 @@ def from_model(
             experiment.record(llm, questions, grading, folder.path, allow_changes=update)
         )
     except CheckpointMismatch as mismatch:
-        keep = "To keep what still applies, add --update. " * mismatch.is_usable
-        raise InputError(
-            f"{folder.path} holds another run: {mismatch.change}. {keep}To start anew, name "
-            "another folder with -o."
-        ) from None
+        raise folder.holds_another_run(mismatch) from None
     result.save(folder / EVIDENCE)
     return Answers(result, asked, grading, experiment.methods)
 

@@ -10,9 +10,9 @@ EMBEDDED_MODEL = f"hf:{DEFAULT_MODEL}"
 MODEL_HELP = "hf:NAME, openai:NAME, or PROVIDER:NAME for another LangChain provider."
 
 
-def in_panel(panel: str, text: str, *names: str) -> Any:
+def in_panel(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
     """An option that --help lists under a heading of its own."""
-    return typer.Option(*names, help=text, rich_help_panel=panel)
+    return typer.Option(*names, help=text, rich_help_panel=panel, metavar=metavar)
 
 
 BaseUrl = Annotated[
@@ -64,6 +64,13 @@ Device = Annotated[
 ]
 DocumentsColumn = Annotated[
     str | None, in_panel("Input", "The column of documents to check the answers against.")
+]
+Fields = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="PATH",
+        help="A field of JSON or a tool call that counts, such as total. May be repeated.",
+    ),
 ]
 Sheet = Annotated[str | None, in_panel("Input", "The sheet of a workbook.")]
 Encoding = Annotated[str | None, in_panel("Input", "Of a text file that is not UTF-8.")]

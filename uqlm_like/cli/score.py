@@ -43,13 +43,7 @@ def score(
     ensemble: Annotated[
         Path | None, typer.Option(help="A saved EnsembleUQ, in place of --scorers.")
     ] = None,
-    field: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="PATH",
-            help="A field of JSON or a tool call that counts, such as total. May be repeated.",
-        ),
-    ] = None,
+    field: options.Fields = None,
     samples: options.Samples = None,
     adaptive: options.Adaptive = None,
     labels: options.Labels = None,

@@ -6,6 +6,7 @@ from uqlm_like.batch.cells import as_text
 from uqlm_like.batch.readers import TableFile
 from uqlm_like.batch.source import name_key
 from uqlm_like.errors import InputError
+from uqlm_like.evaluation.typed_labels import USUAL_LABELS, label_key
 
 _LABELS = {"1", "true", "correct", "right", "pass"}
 _LABELS |= {"0", "-1", "false", "incorrect", "wrong", "fail"}
@@ -34,16 +35,30 @@ def check_are_not_labels(table: TableFile, column: str, rivals: Sequence[str]) -
     if rivals:
         raise InputError(
             f"{found} Which column has the accepted answers, {rivals[0]!r} or {column!r}? Name it "
-            "with --answer-column."
+            f"with --answer-column. {_as_a_log(column)}"
         )
     raise InputError(
         f"{found} Name the column of accepted answers with --answer-column. If these really are "
-        f"the answers, add --answer-column {column!r}."
+        f"the answers, add --answer-column {column!r}. {_as_a_log(column)}"
     )
 
 
+def check_is_no_log(table: TableFile) -> None:
+    """For a file without accepted answers: raise if it has a column of labels instead."""
+    for column in table.columns:
+        if len(values := _values(table, column)) > 1 and values <= USUAL_LABELS.keys():
+            raise InputError(
+                f"{table.path} has no column of accepted answers; --answer-column names one. "
+                f"{_as_a_log(column)}"
+            )
+
+
+def _as_a_log(column: str) -> str:
+    return f"To choose a threshold from the labels, add --label-column {column!r}."
+
+
 def _values(table: TableFile, column: str) -> set[str]:
-    return {as_text(row[column]).strip().lower().removesuffix(".0") for row in table} - {""}
+    return {label_key(row[column]) for row in table} - {""}
 
 
 def _holds_responses(column: str) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from uqlm_like.batch.cells import ErrorValue, as_text, read_list
 from uqlm_like.batch.readers import read_table
 from uqlm_like.errors import InputError
-from uqlm_like.evaluation.label_columns import check_are_not_labels
+from uqlm_like.evaluation.label_columns import check_are_not_labels, check_is_no_log
 from uqlm_like.learn.graders import as_accepted_answers
 from uqlm_like.storage import PathLike
 from uqlm_like.text import look_alike_key
@@ -88,6 +88,8 @@ def read_questions(
         raise InputError(f"{table.path} has no questions.")
     question = table.require(*names, option="--column")
     answer_names = (answer_column,) if answer_column else _ANSWER_COLUMNS
+    if answer_column is None and not table.find(*answer_names):
+        check_is_no_log(table)
     answers = table.find(*answer_names) or table.require(
         answer_column or "answers", option="--answer-column"
     )

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from uqlm_like.errors import missing_extra
 from uqlm_like.evaluation import tables
@@ -12,6 +13,16 @@ from uqlm_like.evaluation.figures import Figures
 from uqlm_like.text import well_formed
 
 _PLOTS = ("auroc", "cost", "risk_coverage", "reliability", "correlations")
+
+
+class ThresholdSection(NamedTuple):
+    """What the report on a log says in place of the advice on scorers."""
+
+    sentences: Sequence[str]
+    code: str
+    cells: Sequence[Sequence[str]]
+    notes: Sequence[str]
+    method: str
 
 
 def _drawings(evaluation: Figures) -> dict[str, str]:
@@ -33,7 +44,9 @@ def _drawings(evaluation: Figures) -> dict[str, str]:
     return drawings
 
 
-def render(evaluation: Figures, facts: Mapping[str, str]) -> str:
+def render(
+    evaluation: Figures, facts: Mapping[str, str], threshold: ThresholdSection | None = None
+) -> str:
     import jinja2
 
     has_auroc = evaluation.table["auroc"].notna().all()
@@ -50,11 +63,13 @@ def render(evaluation: Figures, facts: Mapping[str, str]) -> str:
     )
     models = sorted({row.evidence.model for row in evaluation.rows if row.evidence.model})
     shown = evaluation.recommended or evaluation.methods[0]
+    shown = threshold.method if threshold else shown
     page = pages.get_template("report.html").render(
         evaluation=evaluation,
         facts={"Model": ", ".join(models), **facts} if models else facts,
         headline=tables.headline(evaluation),
-        notes=tables.notes(evaluation),
+        notes=threshold.notes if threshold else tables.notes(evaluation),
+        threshold=threshold,
         cells=tables.cells(evaluation),
         drawings=drawings,
         no_plots=no_plots,

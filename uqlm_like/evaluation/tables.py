@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import textwrap
+from collections.abc import Sequence
 
 from uqlm_like.evaluation.bootstrap import Interval
 from uqlm_like.evaluation.figures import Figures
@@ -79,16 +80,21 @@ def as_text(evaluation: Figures) -> str:
     has_requests = evaluation.table["requests"].notna().all()
     hidden = {"AURC", "Brier", *["Generations"] * bool(has_requests)}
     columns = [column for column in columns if column[0] not in hidden]
-    lines, widths = zip(*columns, strict=True), [max(map(len, column)) for column in columns]
-    table = [
+    above, table = [headline(evaluation), *notes(evaluation)], list(zip(*columns, strict=True))
+    return "\n\n".join([wrapped(above), aligned(table), wrapped(evaluation.advice)])
+
+
+def aligned(lines: Sequence[Sequence[str]]) -> str:
+    """A table for the terminal: names on the left, then figures."""
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
         "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
         for name, *rest in lines
-    ]
-    above, below = (
-        "\n".join(textwrap.fill(_plain(line), _WIDTH, subsequent_indent="  ") for line in part)
-        for part in ([headline(evaluation), *notes(evaluation)], evaluation.advice)
     )
-    return "\n\n".join([above, "\n".join(table), below])
+
+
+def wrapped(lines: Sequence[str]) -> str:
+    return "\n".join(textwrap.fill(_plain(line), _WIDTH, subsequent_indent="  ") for line in lines)
 
 
 def as_markdown(evaluation: Figures) -> str:

@@ -57,6 +57,10 @@ from uqlm_like.llm.identity import model_name
 from uqlm_like.llm.side_effects import check_request, check_tools
 from uqlm_like.llm.wrappers import Route, check_is_chat_model, routes_of
 from uqlm_like.quantifiers.base import Quantifier
+from uqlm_like.quantifiers.certified import load_certified
+from uqlm_like.quantifiers.options import QuantifierOptions
+from uqlm_like.quantifiers.peers import check_can_ask
+from uqlm_like.storage import PathLike
 
 Configs = RunnableConfig | list[RunnableConfig] | None
 
@@ -115,9 +119,26 @@ class Guardrail(Policy, BaseChatModel):
         super().__init__(uq=uq, threshold=threshold, **options | {"llm": llm})
         if self._route and isinstance(self._route.model, Guardrail):
             raise InputError("That model is guarded already. A second guard can be its `fallback`.")
+        if isinstance(certificate := self.threshold_in_force(), Certificate):
+            certificate.check_model(model_name(self._route) if self._route else None)
         if self._route:
             check_request(self._route)
             check_names(self.unchecked_tools, self._route.options.get("tools") or ())
+
+    @classmethod
+    def load(cls, path: PathLike, llm: Runnable[Any, Any], **options: Any) -> Self:
+        """The guard in a file from `uqlm-like evaluate`. It scores as the certified rows were.
+
+        Args:
+            llm: The model that wrote the logged answers.
+            options: Those of a guard, and those of `load_certified`.
+        """
+        if fixed := sorted(options.keys() & {"threshold", "num_responses"}):
+            raise InputError(f"`{fixed[0]}` is part of what {path} certifies. Leave it out.")
+        for_uq = options.keys() & QuantifierOptions.__annotations__.keys()
+        uq = load_certified(path, llm, **{name: options.pop(name) for name in for_uq})
+        check_can_ask(uq.recipe)
+        return cls(uq, **options)
 
     @cached_property
     def _route(self) -> Route | None:

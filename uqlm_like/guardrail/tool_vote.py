@@ -22,13 +22,17 @@ _SAME_CALLS = Scorer("same_calls", _share_of_same_calls, with_prerequisites([Nee
 
 
 def goes_to_a_vote(policy: Policy, row: Row) -> bool:
+    is_call = row.evidence.answer is not None and row.evidence.answer.is_tool_call
+    return (is_call and policy.tool_threshold is not None) or is_beyond_scorers(policy.uq, row)
+
+
+def is_beyond_scorers(uq: Quantifier, row: Row) -> bool:
     """A tool call has no logprobs and makes no claim, so only samples can speak for it."""
     if row.evidence.answer is None or not row.evidence.answer.is_tool_call:
         return False
-    needs = needs_of(policy.uq.scoring.combiner.inputs)
+    needs = needs_of(uq.scoring.combiner.inputs)
     lacks_claims = Need.SOURCE_CHECKS in needs and not row.evidence.answer.fills_schema
-    is_beyond_them = bool(needs & LOGPROB_NEEDS) or lacks_claims
-    return policy.tool_threshold is not None or is_beyond_them
+    return bool(needs & LOGPROB_NEEDS) or lacks_claims
 
 
 def vote_threshold(policy: Policy) -> float:

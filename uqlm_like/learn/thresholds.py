@@ -47,6 +47,15 @@ class Certificate(Record):
     """The comparison behind the certified scores. None if they came as plain numbers."""
     peers: tuple[str, ...] = Field(default=(), exclude_if=lambda given: not given)
     """The peers whose answers the certified scores were made from."""
+    model: str | None = Field(default=None, exclude_if=lambda given: given is None)
+    """The only model that it may guard, where `uqlm-like evaluate` was told which that is."""
+
+    def check_model(self, name: str | None) -> None:
+        if self.model and name and name != self.model:
+            raise InputError(
+                f"The threshold was certified for {self.model!r}, and promises nothing about "
+                f'{name!r}. Certify again, or if the two are one model, change "model" in the file.'
+            )
 
     def accepts(self, confidence: float) -> bool:
         return confidence >= self.threshold and self.threshold < math.inf

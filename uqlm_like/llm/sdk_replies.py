@@ -47,7 +47,7 @@ def messages_in(reply: Any) -> list[Any]:
         return messages_in(fields) if is_sdk_reply(fields) else [reply]
     fields = as_fields(reply)
     try:
-        return _reader_for(fields)(fields)
+        return list(_reader_for(fields)(fields))
     except InputError:
         raise
     except (KeyError, TypeError, AttributeError, ValueError) as error:

@@ -1,10 +1,9 @@
 """The file in which an ensemble is saved: JSON, with no code, key or client in it."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from uqlm_like.errors import InputError
 from uqlm_like.evidence import Record
@@ -14,7 +13,7 @@ from uqlm_like.reuse import Key
 from uqlm_like.scorers import Scorer
 from uqlm_like.scorers.judges import LLMJudge, SavedPanel
 from uqlm_like.settings import Settings
-from uqlm_like.storage import PathLike, read_versioned, replacing
+from uqlm_like.storage import PathLike, read_record, write_record
 
 _FORMAT, _VERSION = "uqlm_like ensemble", 3
 
@@ -74,15 +73,8 @@ class EnsembleFile(Record):
         return parts | versions | named | {"peers": sorted(self.peers)}
 
     def write(self, path: PathLike) -> None:
-        with replacing(path) as unfinished:
-            unfinished.write_text(self.model_dump_json(indent=1), encoding="utf-8")
+        write_record(self, path)
 
     @classmethod
     def read(cls, path: PathLike) -> "EnsembleFile":
-        content = read_versioned(Path(path).expanduser().read_bytes(), _FORMAT, _VERSION, path)
-        try:
-            return cls.model_validate(content)
-        except ValidationError as invalid:
-            first = invalid.errors()[0]
-            place = ".".join(map(str, first["loc"]))
-            raise InputError(f"{path} is damaged at `{place}`. {first['msg']}.") from None
+        return read_record(cls, _FORMAT, _VERSION, path)

@@ -1,0 +1,160 @@
+"""Reading a log of prompts, responses and labels into rows as a guard would meet them."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from langchain_core.messages import SystemMessage
+
+from uqlm_like.batch.inputs import Input
+from uqlm_like.batch.layout import RESPONSE_COLUMNS, Choices, Layout
+from uqlm_like.batch.readers import PROMPT_COLUMNS, TableFile, read_table
+from uqlm_like.batch.source import is_own_output
+from uqlm_like.errors import InputError
+from uqlm_like.evaluation.typed_labels import read_labels
+from uqlm_like.evidence import Evidence
+from uqlm_like.llm.prompts import messages_of, open_evidence
+
+# Beside a label, each of these can only be what the model said.
+_ANSWER_COLUMNS = (*RESPONSE_COLUMNS, "completion", "output", "reply", "answer", "messages")
+_OPENING_CHARACTERS = 200
+_MANY_REPEATS = 0.2
+
+
+class LabelChoices(NamedTuple):
+    """The column of labels, and the user's own words for right and wrong."""
+
+    column: str
+    right: Sequence[str] = ()
+    wrong: Sequence[str] = ()
+
+
+class Entry(NamedTuple):
+    """One labelled row."""
+
+    place: str
+    evidence: Evidence
+    is_right: bool
+    earlier_confidence: object = None
+    """In the output of `uqlm-like score`, the cell of that column."""
+
+
+@dataclass(frozen=True)
+class Log:
+    path: Path
+    entries: list[Entry]
+    unlabelled: int
+    earlier_columns: tuple[str, ...] = ()
+    """In the output of `uqlm-like score`, the columns from `confidence` on."""
+    has_documents: bool = False
+    moved_documents: bool = False
+    """Whether documents that the log keeps apart were put into the prompts."""
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        return [entry.evidence for entry in self.entries]
+
+    @property
+    def labels(self) -> list[bool]:
+        return [entry.is_right for entry in self.entries]
+
+    def mostly(self, has: Callable[[Evidence], object]) -> bool:
+        return 2 * sum(bool(has(row)) for row in self.evidence) > len(self.entries)
+
+    def without(self, is_unfit: Callable[[Evidence], bool], why: str) -> "Log":
+        kept = [entry for entry in self.entries if not is_unfit(entry.evidence)]
+        left_out = self.left_out + Counter({why: len(self.entries) - len(kept)})
+        return replace(self, entries=kept, left_out=left_out)
+
+    def at_most(self, limit: int | None, seed: int) -> "Log":
+        """A random part. A higher limit only adds rows to it."""
+
+        def lot(entry: Entry) -> bytes:
+            return hashlib.sha256(f"{seed} {entry.place}".encode()).digest()
+
+        chosen = {entry.place for entry in sorted(self.entries, key=lot)[:limit]}
+        return replace(self, entries=[entry for entry in self.entries if entry.place in chosen])
+
+
+def read_log(
+    path: str | Path,
+    label_choices: LabelChoices,
+    choices: Choices,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    on_note: Callable[[str], object] = lambda _: None,
+) -> Log:
+    """The labelled rows. Their columns are read as `uqlm-like score` reads them."""
+    names = (*choices.header_names(has_model=False), label_choices.column)
+    table = read_table(path, names, sheet=sheet, encoding=encoding)
+    column = table.require(label_choices.column, option="--label-column")
+    source = Input(table, _layout(table, choices, column))
+    on_note(" ".join([*table.notes, f"{source.layout.in_words()[:-1]}; labels from {column!r}."]))
+    for warning in source.warnings:
+        on_note(f"Warning: {warning}")
+    cells = ((place, row[column]) for place, row in table.located())
+    labels = read_labels(cells, column, label_choices.right, label_choices.wrong)
+
+    is_scored = is_own_output(table.columns) and "confidence" in table.columns
+    entries, left_out, moved = [], Counter[str](), False
+    for (place, row), label in zip(source.table.located(), labels, strict=True):
+        if label is None:
+            continue
+        item = source.layout.item(row)
+        if isinstance(item, InputError):
+            left_out[str(item)] += 1
+        elif not (item.prompt or item.messages or _document_texts(item)):
+            left_out["the prompt is empty"] += 1
+        else:
+            evidence = _as_a_guard_sees_it(item)
+            moved = moved or evidence.messages != item.messages
+            entries.append(Entry(place, evidence, label, row["confidence"] if is_scored else None))
+    if not entries:
+        raise InputError(f"No labelled row of {table.path} can be used: {next(iter(left_out))}.")
+    _warn_of_repeats(entries, on_note)
+    earlier = table.columns[table.columns.index("confidence") :] if is_scored else ()
+    has_documents = source.layout.documents is not None
+    return Log(table.path, entries, labels.count(None), earlier, has_documents, moved, left_out)
+
+
+def _layout(table: TableFile, choices: Choices, labels: str) -> Layout:
+    response = choices.response or table.find(*_ANSWER_COLUMNS)
+    if response is None:
+        table.require(*RESPONSE_COLUMNS, option="--response-column")
+    layout = Layout.of(table, replace(choices, response=response), has_model=False)
+    if layout.prompt is None:  # a guard reads the prompt too, so the scores would differ
+        table.require(*PROMPT_COLUMNS, option="--column")
+    if labels in (layout.prompt, layout.response):
+        raise InputError(f"The column {labels!r} cannot hold both the labels and the texts.")
+    return layout
+
+
+def _document_texts(row: Evidence) -> list[str]:
+    return [document.text for document in row.documents or () if document.text.strip()]
+
+
+def _as_a_guard_sees_it(row: Evidence) -> Evidence:
+    """A guard finds its sources in the prompt, and the samples need them there too."""
+    messages = messages_of(row) if row.prompt or row.messages else []
+    shown = " ".join(" ".join(str(message.text) for message in messages).split())
+    texts = _document_texts(row)
+    openings = (" ".join(text[:_OPENING_CHARACTERS].split()) for text in texts)
+    if all(opening in shown for opening in openings):
+        return row.replace(documents=None)
+    opened = open_evidence([SystemMessage("\n\n".join(texts)), *messages])
+    return row.replace(documents=None, messages=opened.messages)
+
+
+def _warn_of_repeats(entries: Sequence[Entry], on_note: Callable[[str], object]) -> None:
+    rows = (entry.evidence for entry in entries)
+    distinct = {(row.prompt, str(row.messages), row.answer and row.answer.text) for row in rows}
+    if (repeats := len(entries) - len(distinct)) > _MANY_REPEATS * len(entries):
+        on_note(
+            f"Warning: {repeats:,} rows repeat an earlier prompt and response. Each counts as a "
+            "request of its own. If they are copies, remove them, or the promise will not hold."
+        )
