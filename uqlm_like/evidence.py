@@ -127,6 +127,13 @@ class Generation(Record):
             return (self.parts.label or self.parts.value) if self.parts else None
         return self.compared_text[slice(*self.parts.answer)]
 
+    @property
+    def compared_identity(self) -> str:
+        """The `identity` of `as_compared()`. For a final answer, it spares the copy."""
+        if self.parts and self.parts.answer and not self.parts.content and not self.is_blank:
+            return answer_key(self.final_answer or "")
+        return self.as_compared().identity
+
     def as_compared(self) -> "Generation":
         """This reply as other replies are compared with it: its final answer, if it has one.
 

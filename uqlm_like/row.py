@@ -168,20 +168,25 @@ class Row(Record):
         """False when the model would not take temperature 0; None for an answer that was given."""
         return self.evidence.greedy
 
+    def _meaning_labels(self) -> tuple[Sequence[object], object]:
+        """Values that are equal where meanings are: one for each sample, and the answer's."""
+        evidence = self.evidence
+        if evidence.clusters:
+            return evidence.clusters.of_samples, evidence.clusters.of_answer
+        own = evidence.answer.compared_identity if evidence.answer else None
+        return [sample.compared_identity for sample in evidence.samples], own
+
     def _by_meaning(self, peers: Mapping[str, Generation]) -> list[Meaning]:
         """The samples and these peers' answers in groups, largest first."""
         evidence = self.evidence
-        wordings = [sample.as_compared().identity for sample in evidence.samples]
-        labels: Sequence[object] = wordings
-        own: object = evidence.answer.as_compared().identity if evidence.answer else None
-        if evidence.clusters:
-            labels, own = evidence.clusters.of_samples, evidence.clusters.of_answer
+        labels, own = self._meaning_labels()
         groups: dict[object, tuple[list[Generation], list[str]]] = defaultdict(lambda: ([], []))
         for label, sample in zip(labels, evidence.samples, strict=True):
             groups[label][0].append(sample)
+        wordings = (sample.compared_identity for sample in evidence.samples)
         label_of = dict(zip(wordings, labels, strict=True))
         for name, reply in peers.items():
-            wording, agrees = reply.as_compared().identity, self.peer_scores.get(name, 0) >= 0.5
+            wording, agrees = reply.compared_identity, self.peer_scores.get(name, 0) >= 0.5
             replies, names = groups[own if agrees else label_of.get(wording, wording)]
             replies.append(reply)
             names.append(name)
@@ -212,7 +217,9 @@ class Row(Record):
             return None
         if 2 * texts.count(commonest := _commonest(texts)) > len(texts):
             return commonest
-        return self._by_meaning({})[0].text
+        labels, own = self._meaning_labels()
+        largest = max(labels, key=lambda label: (labels.count(label), label == own))
+        return _commonest([t for t, label in zip(texts, labels, strict=True) if label == largest])
 
     def to_dict(self) -> dict[str, Any]:
         """The columns of `UQResult.to_df()`."""

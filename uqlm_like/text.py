@@ -1,16 +1,22 @@
 """Comparing answers as strings, without a model."""
 
+import functools
 import hashlib
 import re
 import textwrap
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_LONGEST_CACHED = 600
 
 # The pieces of text in which letter case is the meaning.
 _CASED = re.compile(
-    r"""(
+    r"""(?=[-%\\mMKGTCHSPNB]|(?<=\d)|^)(  # the lookahead only saves time
         (?<=\d)\ ?(?:[mM](?:Wh?|V|A|J|Hz|Pa|g|m)?|[KMGT]i?[bB](?:ps)?)\b  # 5 mW and 5 MW
       | ^(?:[mM](?:Wh?|V|J|Hz|Pa)|[KMGT]i?[bB](?:ps)?)$                   # such a unit alone
       | \b(?:C[OSUFN]|H[FOS]|S[INBC]|P[BOU]|N[IBP]|BI)(?=\d|\b)            # CO is not Co
@@ -34,6 +40,18 @@ _WORD = re.compile(
 )
 
 
+def cached_if_short(function: Callable[[str], T]) -> Callable[[str], T]:
+    """Cache a function of a text. Long texts seldom recur, and would hold on to much memory."""
+    cached = functools.lru_cache(maxsize=1024)(function)
+
+    @functools.wraps(function)
+    def by_length(text: str) -> T:
+        return cached(text) if len(text) <= _LONGEST_CACHED else function(text)
+
+    return by_length
+
+
+@cached_if_short
 def look_alike_key(text: str) -> str:
     """Equal for texts that differ only in case, spacing or a final full stop.
 
@@ -51,7 +69,7 @@ def look_alike_key(text: str) -> str:
 
 def is_unfenced_code(text: str) -> bool:
     """Whether a text without a code fence is code whose indentation carries meaning."""
-    is_indented = _INDENTED_CODE.search(text) or _INDENTED_YAML.search(text)
+    is_indented = "\n" in text and (_INDENTED_CODE.search(text) or _INDENTED_YAML.search(text))
     return bool(is_indented) and not _PROSE_LINE.search(text)
 
 

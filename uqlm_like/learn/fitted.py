@@ -68,8 +68,8 @@ def stands_alone(evidence: Evidence, count: int, features: Sequence[Scorer]) -> 
     """Whether none of the first `count` samples agrees with the answer, as far as features see."""
     if evidence.clusters and any(Need.CLUSTERS in feature.needs for feature in features):
         return count > 0 and evidence.clusters.of_answer not in evidence.clusters.of_samples[:count]
-    answer = evidence.response.as_compared().identity
-    return count > 0 and all(s.as_compared().identity != answer for s in evidence.samples[:count])
+    answer = evidence.response.compared_identity
+    return count > 0 and all(s.compared_identity != answer for s in evidence.samples[:count])
 
 
 class FittedCombiner:

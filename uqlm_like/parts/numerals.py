@@ -1,5 +1,6 @@
 """Finding numbers in a text, in digits or in words."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -7,6 +8,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from text_to_num import find_numbers
+
+from uqlm_like.parts.language import FUNCTION_WORDS
 
 Numeral = tuple[Fraction | str, int, int]
 """A number and its span. It is a string where the digits are a name: 007, or version 1.2.3."""
@@ -32,6 +35,9 @@ _CHINESE = re.compile(
     "(?:([一二三四五六七八九十百]{1,4})分之)?([零一二两三四五六七八九十]"
     "[零〇一二两三四五六七八九十百千万亿]{0,20}(?:点[零一二三四五六七八九]{1,9})?)"
 )
+_SPACED_LANGUAGES = [language for language in FUNCTION_WORDS if language != "zh"]
+# As in "minus USD five hundred and one and a half dollars".
+_MOST_OTHER_WORDS_IN_A_VALUE = 7
 _TOKEN = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*|\S")
 _PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "eighth": 8, "tenth": 10}
 _SPELLED_FRACTION = re.compile(
@@ -86,10 +92,19 @@ def _in_words(text: str, language: str) -> Iterator[Numeral]:
         for found in _SPELLED_FRACTION.finditer(text):
             [count] = find_numbers(_tokens(found[1] or "one"), "en", 0)
             yield Fraction(int(count.value), _PARTS[(found[2] or "half").lower()]), *found.span()
+    if not any(map(_is_a_number_word, _TOKEN.findall(text))):
+        return
     tokens = _tokens(text)
     for number in find_numbers(tokens, language, 0):
         start, end = tokens[number.start].found.start(), tokens[number.end - 1].found.end()
         yield Fraction(str(number.value)), start, end
+
+
+@functools.lru_cache(maxsize=2**15)
+def _is_a_number_word(word: str) -> bool:
+    """Few texts have one, and looking words up is faster than having each text parsed."""
+    tokens = _tokens(word)
+    return any(find_numbers(tokens, language, 0) for language in _SPACED_LANGUAGES)
 
 
 def _tokens(text: str) -> list[_Token]:
@@ -97,14 +112,24 @@ def _tokens(text: str) -> list[_Token]:
 
 
 def _in_chinese(text: str) -> Iterator[Numeral]:
-    import cn2an
-
     for found in _CHINESE.finditer(text):
+        import cn2an  # it is slow to import, and most users never need it
+
         try:
             under, over = (cn2an.cn2an(part or "一", "smart") for part in found.groups())
         except ValueError:
             continue
         yield Fraction(str(over)) / Fraction(str(under)), *found.span()
+
+
+def may_be_one_value(text: str) -> bool:
+    """A quick test, in all languages at once, that rules out names and sentences."""
+    words = [token for token in _TOKEN.findall(text) if token[0].isalpha()]
+    others = len(words) - sum(map(_is_a_number_word, words))
+    if others > _MOST_OTHER_WORDS_IN_A_VALUE:
+        return False
+    is_spelled = others < len(words) or _CHINESE.search(text) or _SPELLED_FRACTION.search(text)
+    return bool(is_spelled) or any(map(str.isnumeric, text))
 
 
 def numerals_in(text: str, language: str) -> Iterator[Numeral]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from uqlm_like.parts.language import FUNCTION_WORDS, language_of
 from uqlm_like.parts.values import same_value, value_of, values_in
+from uqlm_like.parts.wording import is_unspaced
 from uqlm_like.text import UNSPACED_SCRIPTS
 
 _CHARACTERS_READ = 6000
@@ -24,6 +25,8 @@ _OFFERS_A_CHOICE = re.compile(
 )
 _ASKS_WHICH = re.compile(r"^\W*(?:which|who|what|welche|wer|was)\b[^,]*,", re.IGNORECASE)
 _WRAPPING = " \t\r\"'`*()[]{}.,;\u201c\u201d\u2018\u2019"
+_WORD_START = re.compile(rf"(?<![^\W_{UNSPACED_SCRIPTS}])")
+_WORD_END = re.compile(rf"(?![^\W_{UNSPACED_SCRIPTS}]|[+#])")
 _LETTER_ALONE = re.compile(r"\W*(?:(?:option|choice|answer) )?\W*([a-z])\W*", re.IGNORECASE)
 # A bare capital is an option's letter, unless it is the word "A" or "I" or somebody's initial.
 _LETTER_IN_TEXT = re.compile(
@@ -113,13 +116,17 @@ def options_in(prompt: str) -> tuple[Option, ...]:
 
 
 def _spans_of(phrase: str, text: str, *, match_case: bool) -> Iterator[tuple[int, int]]:
-    letter = rf"[^\W_{UNSPACED_SCRIPTS}]"
-    pattern = r"[\s_-]+".join(map(re.escape, re.split(r"[\s_-]+", phrase.strip())))
-    if re.match(f"[{UNSPACED_SCRIPTS}]", phrase) is None:
-        pattern = rf"(?<!{letter}){pattern}(?!{letter}|[+#])"
-    return (
-        found.span() for found in re.finditer(pattern, text, 0 if match_case else re.IGNORECASE)
-    )
+    words = r"[\s_-]+".join(map(re.escape, re.split(r"[\s_-]+", phrase.strip())))
+    pattern, position = re.compile(words, 0 if match_case else re.IGNORECASE), 0
+    while position < len(text) and (found := pattern.search(text, position)):
+        # As a part of each phrase's pattern, these would take milliseconds to compile.
+        start, end = found.span()
+        is_whole = _WORD_START.match(text, start) and _WORD_END.match(text, end)
+        if is_whole or is_unspaced(phrase):
+            yield start, end
+            position = max(end, start + 1)
+        else:
+            position = start + 1
 
 
 def mentions(text: str, options: Sequence[Option], *, day_first: bool = False) -> list[Mention]:

@@ -6,6 +6,8 @@ unchecked, so a sentence in doubt, or in another language, counts as a statement
 
 import re
 
+from uqlm_like.text import cached_if_short
+
 _TOPIC = r"(?: (?:about|with|on|regarding|for) [^\d,;:]{1,60})?"
 _ADDRESS = r"(?: (?:there|again|everyone|all|friend|too))?"
 _HELP = r"(?:help|assist|be of (?:help|assistance|service))(?: (?:you|out))*"
@@ -93,6 +95,7 @@ def _is_pleasant(clause: str) -> bool:
     return not words or bool(_PLEASANT.fullmatch(words))
 
 
+@cached_if_short
 def pleasant_opening(sentence: str) -> int:
     """How many characters of pleasantries a sentence starts with, as in "Sure, it is Lima"."""
     named = _GREETING_BY_NAME.match(sentence)

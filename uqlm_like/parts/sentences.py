@@ -36,6 +36,7 @@ _BOLD = re.compile(r"\*\*[^*]*[^*.!?]\*\*")
 _ENDS_IN_COLON = re.compile(r"[:\uff1a]\**$")
 _BARE_ITEM = re.compile(r"(?:\S+ +){0,3}\S*[^\s.]")
 _DEEPEST_CONTEXT = 4
+_WORDS_ALONE = re.compile(r"[^\W_](?:(?:[^\W_]|[ ,'-]){0,198}[^\W_])?\.?")
 
 
 def is_code(text: str) -> bool:
@@ -98,6 +99,8 @@ class _Outline:
 
 def sentences(text: str) -> list[Claim]:
     """A block of code is one sentence. A heading or lead-in is none if others stand under it."""
+    if _WORDS_ALONE.fullmatch(text):  # as most short answers are
+        return [Claim(text=text, start=0, end=len(text))]
     lines = [line for line in _LINE.finditer(text) if not _RULE.fullmatch(line[0])]
     ranks = {int(line["rank"]) for line in lines if line["rank"]}
     found: list[Claim] = []

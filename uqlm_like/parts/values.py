@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from uqlm_like.parts.dates import Fields, dates_in, times_in
 from uqlm_like.parts.language import FUNCTION_WORDS, language_of
-from uqlm_like.parts.numerals import numerals_in
+from uqlm_like.parts.numerals import may_be_one_value, numerals_in
 from uqlm_like.parts.units import DECADE, PERCENT, UNITS, Unit, unit_named
 
 _SCALES = {
@@ -116,6 +116,8 @@ def values_in(text: str, language: str | None = None, *, day_first: bool = False
 
 @functools.lru_cache(maxsize=4096)
 def _whole_value(text: str, language: str | None, day_first: bool) -> Value | None:
+    if not may_be_one_value(text):
+        return None
     for candidate in [language] if language else FUNCTION_WORDS:
         for value in values_in(text, candidate, day_first=day_first)[:1]:
             rest = text[: value.start] + text[value.end :]

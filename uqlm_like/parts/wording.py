@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from uqlm_like.text import UNSPACED_SCRIPTS
+from uqlm_like.text import UNSPACED_SCRIPTS, cached_if_short
 
 _WORD = re.compile(
     rf"[{UNSPACED_SCRIPTS}]|\d+(?:[.,:]\d+)*[a-z]*|(?:[A-Z]\.){{2,}}"
@@ -26,7 +26,7 @@ class Word(NamedTuple):
 
 def is_unspaced(text: str) -> bool:
     """Whether a text starts in a script that puts no spaces between words."""
-    return bool(_UNSPACED.match(text))
+    return not text.isascii() and bool(_UNSPACED.match(text))
 
 
 @functools.lru_cache(maxsize=16384)
@@ -35,11 +35,13 @@ def stem(word: str) -> str:
     return _ENDING.sub("", _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", word.lower())))
 
 
-def words_in(text: str) -> list[Word]:
+@cached_if_short
+def words_in(text: str) -> tuple[Word, ...]:
     """In an unspaced script, each character is a word."""
-    return [Word(found[0], stem(found[0]), *found.span()) for found in _WORD.finditer(text)]
+    return tuple(Word(found[0], stem(found[0]), *found.span()) for found in _WORD.finditer(text))
 
 
+@cached_if_short
 def stems_of(text: str) -> frozenset[str]:
     """The stems of a text's words. In an unspaced script, they are pairs of characters."""
     found = words_in(text)

@@ -14,8 +14,8 @@ _NEGATIONS = {"cannot", "neither", "never", "no", "non", "none", "nor", "not", "
 
 @scorer(needs=[Need.SAMPLES])
 def exact_match(evidence: Evidence) -> float:
-    answer = evidence.response.as_compared().identity
-    return fmean(sample.as_compared().identity == answer for sample in evidence.samples)
+    answer = evidence.response.compared_identity
+    return fmean(sample.compared_identity == answer for sample in evidence.samples)
 
 
 def _only_adds_words(first: list[str], second: list[str]) -> bool:
