@@ -78,8 +78,7 @@ def _weakest_of_each_claim(checks: Sequence[SourceCheck]) -> list[SourceCheck]:
 def _sources_of(draft: Draft) -> tuple[Source, ...]:
     if (given := draft.evidence.documents) is not None:
         return given
-    messages = messages_to_dict(draft.setup.messages(draft.evidence))
-    return tuple(Source(text=text, metadata=where) for text, where in sources_in(messages))
+    return tuple(sources_in(messages_to_dict(draft.setup.messages(draft.evidence))))
 
 
 def _why_no_sources(evidence: Evidence) -> str:

@@ -12,6 +12,7 @@ from uqlm_like.parts.language import NEGATION
 from uqlm_like.parts.pleasantries import is_pleasantry
 from uqlm_like.parts.records import in_words, label_of, yes_or_no
 from uqlm_like.parts.sentences import is_code, sentences
+from uqlm_like.parts.sources import asks_to_confirm
 from uqlm_like.parts.structure import structure_of
 from uqlm_like.parts.subjects import Reading
 from uqlm_like.parts.tables import cells_of
@@ -92,8 +93,8 @@ def statements_of(answer: Generation, claims: Sequence[Claim], question: str) ->
 def _last_question(text: str) -> str:
     """A short prompt may have its context in front of its question."""
     asked = [found.text for found in sentences(text) if found.text.endswith("?")] or [text]
-    if len(asked[-1].split()) == 1:  # "Shipping is free. Right?"
-        return re.sub(r"\. (?=\w+\?$)", ", ", text.splitlines()[-1])
+    if asks_to_confirm(asked[-1]) and (said := sentences(text.rpartition(asked[-1])[0])):
+        return f"{said[-1].text.rstrip('.')}, right?"  # "Shipping is free. Is that correct?"
     return _QUESTION_LABEL.sub("", asked[-1])
 
 

@@ -3,13 +3,17 @@
 What the user asks or supposes is no source, and neither is what the assistant said before.
 """
 
+import ast
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from uqlm_like.evidence import Source
+from uqlm_like.parts.instructions import information_in
 from uqlm_like.parts.pleasantries import is_pleasantry
 from uqlm_like.parts.sentences import sentences
+from uqlm_like.text import well_formed
 
 # A chain may write the whole conversation into one message.
 _SPEAKER = re.compile(r"^(System|Human|User|AI|Assistant|Tool): ?", re.MULTILINE)
@@ -18,7 +22,8 @@ _CONTEXT = (
     r"|information|background|polic(?:y|ies)|results|knowledge base|kontext|contexte|contexto)"
 )
 _CONTEXT_MARK = re.compile(
-    rf"\b{_CONTEXT}(?: \w+)?\**:|<\w+[^<>]*>|```|\"\"\"|^#+ {_CONTEXT}|[{{\[]\s*[\"']|上下文|资料",
+    rf"\b{_CONTEXT}(?: \w+)?\**:|<\w+[^<>]*>|```|\"\"\"|^#+ {_CONTEXT}|[{{\[]\s*[\"']|上下文|资料"
+    r"|^\W*(?:please )?(?:summari[sz]e|rewrite|translate|extract|read)\b[^:\n]{0,60}:",
     re.IGNORECASE | re.MULTILINE,
 )
 _LABELLED_QUESTION = re.compile(
@@ -43,30 +48,52 @@ _ASKS_TO_CONFIRM = re.compile(
 )
 _HEARSAY = re.compile(
     r"\bI(?:'ve| have| was|'m| am)? (?:heard|think|thought|believe|assume|guess|read|told|know|saw"
-    r"|(?:pretty |quite )?sure)\b|\b(?:told me|[Mm]y \w+ (?:says|said|thinks|claims))\b"
+    r"|(?:pretty |quite )?sure)\b|\b(?:told me|(?:[Mm]y|[Yy]our) \w+ (?:says|said|thinks|claims)"
+    r"|[Yy]ou (?:said|promised))\b"
 )
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me|[Ii]ch|[Mm]eine?)\b")
+_PRINTED_DOCUMENT = re.compile(r"""page_content=('(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")""")
 _ROLES = {"system": "system", "developer": "system", "human": "user", "user": "user"}
 _ROLES |= {"tool": "tool", "function": "tool"}
 _TEXT_KEYS = ("title", "text", "content", "source", "data")
 _LONGEST_QUESTION = 600
 
 
-def sources_in(messages: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each source's text and where it was found, given LangChain's message dictionaries."""
+def sources_in(messages: Sequence[Mapping[str, Any]]) -> list[Source]:
+    """The sources in LangChain's message dictionaries, each with where it was found.
+
+    A few plain sentences in a user's message may be pasted, or only what the user believes. They
+    count only where the prompt has no other source.
+    """
+    return list(_sources(messages, trusts_user=False)) or list(_sources(messages, trusts_user=True))
+
+
+def _sources(messages: Sequence[Mapping[str, Any]], *, trusts_user: bool) -> Iterator[Source]:
     turns = [(_ROLES.get(m["data"].get("role") or m["type"]), m["data"]) for m in messages]
     asked = [data["content"] for role, data in turns if role == "user"][-1:]
+    question = asked[0] if asked and isinstance(asked[0], str) and _ASKS.search(asked[0]) else ""
     for position, (role, data) in enumerate(turns):
         if role is None or data.get("status") == "error":
             continue
         for text, is_attached in _texts(data["content"]):
+            text = _PRINTED_DOCUMENT.sub(_content_of, text)
+            if role == "system" and question:  # a template may repeat it, unlike a list of answers
+                text = re.sub(rf"{re.escape(question)}(?!\s*A\w*: *\w)", "", text)
             if role != "tool" and not is_attached:
-                text = "\n\n".join(_told_in(text, role))
-            if role == "system" and asked and isinstance(asked[0], str) and _ASKS.search(asked[0]):
-                text = text.replace(asked[0], "")
+                text = information_in("\n\n".join(_told_in(text, role, trusts_user)))
             if any(map(str.isalnum, text)):
                 name = {"name": data["name"]} if data.get("name") else {}
-                yield text.strip(), {"role": role, "message": position, **name}
+                yield Source(
+                    text=text.strip(), metadata={"role": role, "message": position, **name}
+                )
+
+
+def _content_of(printed: re.Match[str]) -> str:
+    """A chain may put its `Document`s straight into a template, as Python prints them."""
+    try:
+        return f"\n\n{well_formed(ast.literal_eval(printed[1]))}\n\n"
+    except (ValueError, SyntaxError):
+        return printed[0]
 
 
 def _texts(content: Any) -> Iterator[tuple[str, bool]]:
@@ -92,7 +119,7 @@ def _attached(block: Any) -> Iterator[str]:
         yield from _attached([block.get(key) for key in _TEXT_KEYS])
 
 
-def _told_in(text: str, role: str) -> Iterator[str]:
+def _told_in(text: str, role: str, trusts_user: bool) -> Iterator[str]:
     """The parts of a system or user message that inform."""
     first, *rest = _SPEAKER.split(text)
     for speaker, said in [(role, first), *zip(map(str.lower, rest[::2]), rest[1::2], strict=True)]:
@@ -103,13 +130,13 @@ def _told_in(text: str, role: str) -> Iterator[str]:
         # A question that has its answer is part of a list of frequent questions.
         unasked = _LABELLED_QUESTION.sub(lambda found: found[0] if found["answered"] else "", said)
         yield (
-            _pasted(unasked, is_marked=unasked != said)
+            _pasted(unasked, is_marked=unasked != said, is_trusted=trusts_user)
             if _ROLES.get(speaker) == "user"
             else unasked
         )
 
 
-def _pasted(text: str, *, is_marked: bool) -> str:
+def _pasted(text: str, *, is_marked: bool, is_trusted: bool) -> str:
     """A user's message without the request that opens or closes it."""
     found = sentences(text)
     is_marked = is_marked or _CONTEXT_MARK.search(text) is not None
@@ -120,14 +147,16 @@ def _pasted(text: str, *, is_marked: bool) -> str:
                 break
             own[place] = True
     for place, sentence in enumerate(found):
-        if place and _ASKS_TO_CONFIRM.match(sentence.text):
+        if place and asks_to_confirm(sentence.text):
             own[place] = True
             # "Shipping is free. Right?" asks about its first sentence too.
             between = text[found[place - 1].end : sentence.start]
             own[place - 1] |= not (is_marked and "\n" in between)
     told = [sentence for sentence, is_own in zip(found, own, strict=True) if not is_own]
     is_set_apart = "\n" in text.strip() and any(own)
-    if not told or not (is_marked or is_set_apart or len(told) > 1):
+    is_likely = is_set_apart or len(told) > 1
+    is_pasted = is_marked or (is_likely and (is_trusted or len(text) > _LONGEST_QUESTION))
+    if not told or not is_pasted:
         return ""
     pieces, position = [], 0
     for sentence in (sentence for sentence, is_own in zip(found, own, strict=True) if is_own):
@@ -145,3 +174,8 @@ def _is_the_users_own(text: str, start: int, end: int) -> bool:
     # In a long message, the first person may be that of a pasted letter.
     is_near_question = len(text) <= _LONGEST_QUESTION or "?" in text[end : end + 200].split("\n")[0]
     return bool(_ORDERS.match(sentence) or (is_near_question and _FIRST_PERSON.search(sentence)))
+
+
+def asks_to_confirm(sentence: str) -> bool:
+    """Whether a sentence is no more than "Right?" or "Please confirm"."""
+    return _ASKS_TO_CONFIRM.match(sentence) is not None
