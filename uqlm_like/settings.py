@@ -58,7 +58,8 @@ class Settings(Checked):
     granularity: Granularity = "sentence"
     compare: Compare = "whole"
     labels: tuple[str, ...] = ()
-    fields: tuple[str, ...] = ()
+    # Left out when empty, so that saved settings can be passed to a quantifier as they are.
+    fields: tuple[str, ...] = Field(default=(), exclude_if=lambda given: not given)
 
     def key(self, *names: str) -> Key:
         """These settings as the parts of a key. None has "", since None there accepts any value."""
