@@ -54,8 +54,8 @@ def _look_unrelated(first: str, second: str) -> bool:
         return False
     if stems_of(first) & stems_of(second) - _FUNCTION_STEMS:
         return False
-    spelling = SequenceMatcher(None, *sorted([first.lower(), second.lower()]), autojunk=False)
-    return spelling.ratio() < _LEAST_SIMILAR_SPELLING
+    one, other = sorted([first.lower(), second.lower()])  # the ratio depends on the order
+    return SequenceMatcher(a=one, b=other, autojunk=False).ratio() < _LEAST_SIMILAR_SPELLING
 
 
 class _Screened:

@@ -17,6 +17,11 @@ _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torc
 _UNSTATED_LENGTH = 10**6
 _SLACK = 2
 
+# oneDNN and torch each keep a kernel for the last 1,024 shapes. Batches seldom repeat a shape, so
+# those caches would grow by a gigabyte and save no time. One pass needs about fifty kernels.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "96")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "96")
+
 
 def pick_device(device: str | None) -> torch.device:
     if device is not None:
