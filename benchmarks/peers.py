@@ -1,7 +1,7 @@
 """Does another model's answer catch more wrong answers than another sample does?
 
 python benchmarks/peers.py worked DATA     worked solutions, with other models' from the same set
-python benchmarks/peers.py record DATA     ask the local peers; run it again to carry on
+python benchmarks/peers.py record DATA     ask the local models; run it again to carry on
 python benchmarks/peers.py short DATA      short answers, with the peers that were recorded
 python benchmarks/peers.py latency         one prompt, on a loopback server that takes 0.3 s
 
@@ -16,6 +16,7 @@ import json
 import statistics
 import time
 import zlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,11 +32,9 @@ from uqlm_like.evaluation.questions import read_questions
 from uqlm_like.learn.matching import alias_match
 from uqlm_like.llm import variation
 
-LOCAL_PEERS = (
-    "google/flan-t5-base",
-    "HuggingFaceTB/SmolLM2-360M-Instruct",
-    "HuggingFaceTB/SmolLM2-135M-Instruct",
-)
+OTHER_FAMILY = "google/flan-t5-base"
+SMALL, SMALLEST = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "135M"))
+SMALL_SAMPLES = f"{SMALL}-samples"
 MAX_TOKENS, BATCH, SHOTS = 16, 20, 3
 SAMPLES, SERVER_SECONDS = 5, 0.3
 
@@ -56,11 +55,16 @@ def encoder_decoder(name):
     return answer
 
 
-def chat_model(name, shots):
-    llm = LocalChatModel(name, max_tokens=MAX_TOKENS)
-    return lambda questions: [
-        reply.text for reply in llm.batch([question_prompt(q, shots) for q in questions])
-    ]
+def chat_model(name, shots, **options):
+    """A function from questions to answers; with `n`, to that many samples for each."""
+    llm = LocalChatModel(name, max_tokens=MAX_TOKENS, **options)
+
+    async def answer(questions):
+        replies = await llm.agenerate([question_prompt(question, shots) for question in questions])
+        texts = [[choice.text for choice in reply] for reply in replies.generations]
+        return texts if "n" in options else [text for [text] in texts]
+
+    return lambda questions: asyncio.run(answer(questions))
 
 
 def recording_of(arguments, name):
@@ -71,12 +75,15 @@ def record(arguments):
     rows = read_jsonl(arguments.data / "recorded" / "smollm2_triviaqa.jsonl")[: arguments.limit]
     shots = read_questions(arguments.data / "questions" / "nq_open.jsonl")[:SHOTS]
     arguments.out.mkdir(parents=True, exist_ok=True)
-    for name in LOCAL_PEERS:
+    makers = {name: partial(chat_model, name, shots) for name in (SMALL, SMALLEST)}
+    makers[OTHER_FAMILY] = partial(encoder_decoder, OTHER_FAMILY)
+    makers[SMALL_SAMPLES] = partial(chat_model, SMALL, shots, temperature=1, n=2, seed=0)
+    for name, make in makers.items():
         path = recording_of(arguments, name)
         done = len(read_jsonl(path)) if path.exists() else 0
         if done >= len(rows):
             continue
-        answer = encoder_decoder(name) if "t5" in name else chat_model(name, shots)
+        answer = make()
         for start in range(done, len(rows), BATCH):
             batch = rows[start : start + BATCH]
             answers = answer([row["question"] for row in batch])
@@ -86,21 +93,20 @@ def record(arguments):
 
 
 def compared(arguments, name, records, responses, samples, peers):
-    """The rows with all their references compared, which of them to tune on, and their labels."""
+    """The rows, with all their references compared."""
     path = arguments.out / f"{name}-{len(records)}.result"
     if not path.exists():
         questions = [record["question"] for record in records]
         uq = BlackBoxUQ(scorers=["answer_support"])
         path.parent.mkdir(parents=True, exist_ok=True)
         uq.score_sync(questions, responses, samples, peer_responses=peers).save(path)
-    tuning = np.array([zlib.crc32(record["question"].encode()) % 2 == 0 for record in records])
-    right = np.array([record["correct"] for record in records], dtype=bool)
-    return UQResult.load(path), tuning != arguments.tuning, right
+    return UQResult.load(path)
 
 
-def show(result, tuning, right, choices):
+def show(arguments, result, labels, choices):
     """A line for each choice of a number of samples and some peers."""
-    lines = []
+    is_even = np.array([zlib.crc32(row.prompt.encode()) % 2 == 0 for row in result])
+    tuning, right, lines = is_even != arguments.tuning, np.array(labels, dtype=bool), []
     for label, (samples, peers) in choices.items():
         rows = UQResult(
             row.replace(evidence=only_peers(first_samples(row.evidence, samples), peers))
@@ -130,33 +136,48 @@ def worked(arguments):
         "2 peers": (0, ["peer_1", "peer_2"]),
         "2 samples, 2 peers": (2, ["peer_1", "peer_2"]),
     }
-    show(*compared(arguments, "worked", records, *columns), choices)
+    result = compared(arguments, "worked", records, *columns)
+    show(arguments, result, [record["correct"] for record in records], choices)
 
 
 def short(arguments):
     records = read_jsonl(arguments.data / "recorded" / "smollm2_triviaqa.jsonl")[: arguments.limit]
+
+    def recorded(name):
+        by_id = {row["id"]: row["answer"] for row in read_jsonl(recording_of(arguments, name))}
+        return [by_id[record["id"]] for record in records]
+
     # EVOUNA has GPT-3.5's answers to the same questions.
     judged = json.loads((arguments.data / "judged" / "evouna_triviaqa.json").read_bytes())
     hosted = {record["question"].strip(): record["answer_gpt35"] for record in judged}
-    answers = {"GPT-3.5": [hosted[record["question"].strip()] for record in records]}
-    for name in LOCAL_PEERS:
-        by_id = {row["id"]: row["answer"] for row in read_jsonl(recording_of(arguments, name))}
-        answers[Path(name).name.removesuffix("-Instruct")] = [by_id[r["id"]] for r in records]
-    responses = [record["greedy"]["text"] for record in records]
-    samples = [[s["text"] for s in record["samples"][:SAMPLES]] for record in records]
-    result, tuning, right = compared(arguments, "short", records, responses, samples, answers)
-    accuracy = {
-        name: np.array(
-            [alias_match(str(t), r["answers"]) for t, r in zip(texts, records, strict=True)]
-        )
-        for name, texts in answers.items()
+    answers = {
+        "GPT-3.5": [hosted[record["question"].strip()] for record in records],
+        "SmolLM2-1.7B": [record["greedy"]["text"] for record in records],
+        "SmolLM2-360M": recorded(SMALL),
+        "SmolLM2-135M": recorded(SMALLEST),
+        "flan-t5-base": recorded(OTHER_FAMILY),
     }
-    print_table(["peer", "right"], [[n, f"{a[~tuning].mean():.0%}"] for n, a in accuracy.items()])
-    choices = {f"{count} samples": (count, []) for count in (2, SAMPLES)}
-    for count in (1, SAMPLES):
-        choices |= {f"{count} sample{'s' * (count > 1)}, {n}": (count, [n]) for n in answers}
-    choices[f"{SAMPLES} samples, all four"] = (SAMPLES, list(answers))
-    show(result, tuning, right, choices)
+    accepted = [record["answers"] for record in records]
+    right = {
+        name: list(map(alias_match, map(str, texts), accepted)) for name, texts in answers.items()
+    }
+    print_table(["model", "right"], [[name, f"{np.mean(own):.0%}"] for name, own in right.items()])
+    right["SmolLM2-1.7B"] = [record["correct"] for record in records]
+    samples = {
+        "SmolLM2-1.7B": [[s["text"] for s in record["samples"][:SAMPLES]] for record in records],
+        "SmolLM2-360M": recorded(SMALL_SAMPLES),
+    }
+    for model, drawn in samples.items():
+        peers, most = (
+            {name: texts for name, texts in answers.items() if name != model},
+            len(drawn[0]),
+        )
+        choices = {f"{count} samples": (count, []) for count in (2, most)}
+        choices |= {f"1 sample, {name}": (1, [name]) for name in peers}
+        choices[f"{most} samples, all four"] = (most, list(peers))
+        print(f"Answers of {model}: ", end="")
+        result = compared(arguments, model, records, answers[model], drawn, peers)
+        show(arguments, result, right[model], choices)
 
 
 def latency(arguments):

@@ -413,6 +413,12 @@ class Evidence(Record):
         return self.answer
 
     @property
+    def peer_replies(self) -> dict[str, Generation]:
+        """By name, the answers of the peers that have a vote."""
+        peers = (self.peers or {}).items()
+        return {name: peer.reply for name, peer in peers if peer.reply and peer.has_answered}
+
+    @property
     def shape(self) -> Shape | None:
         """The kind of answer that the response is. None under compare="whole"."""
         return self.answer.parts.shape if self.answer and self.answer.parts else None

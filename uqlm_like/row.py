@@ -107,8 +107,9 @@ class Row(Record):
 
     @property
     def disputed_details(self) -> list[str]:
-        """The sentences beside the final answer that samples contradict, most disputed first."""
-        spans = Counter(span for each in self.evidence.agreements or () for span in each.disputes)
+        """The sentences beside the final answer that others contradict, most disputed first."""
+        found = [*(self.evidence.agreements or ()), *(self.evidence.peer_agreements or {}).values()]
+        spans = Counter(span for each in found for span in each.disputes)
         text = self.evidence.answer.compared_text if self.evidence.answer else ""
         return [text[start:end] for (start, end), _ in spans.most_common()]
 

@@ -73,3 +73,10 @@ def test_a_pickled_client_keeps_each_peers_limits():
     client = quantifier(None, Peer(saying("a", ""), timeout=5), max_concurrency=3).client
     limits = pickle.loads(pickle.dumps(client)).peers["a"].limits
     assert (limits.timeout, limits.max_concurrency) == (5, 3)
+
+
+async def test_rows_that_the_peers_settled_are_scored_again_as_they_were():
+    uq = quantifier(saying("own", "Lima"), saying("a", "Quito"))
+    result = await uq.generate_and_score("Q?", 10, adaptive=True, threshold=0.5)
+    assert result[0].num_samples == 0
+    assert (await uq.rescore(result))[0] == (await quantifier().rescore(result))[0] == result[0]

@@ -167,7 +167,8 @@ async def test_a_peer_votes_on_each_claim(kind, samples, disputed):
     prompt = "Write a biography of Ada."
     row = await row_of(llm, peer, kind=kind, prompt=prompt, samples=samples, **options)
     assert [claim.confidence for claim in row.claims] == pytest.approx([1, 1, disputed])
-    assert row.confidence == pytest.approx((2 + disputed) / 3)
+    # LongTextUQ takes the mean, and the default falls with a claim that is flatly contradicted.
+    assert row.confidence == pytest.approx((2 + disputed) / 3 if options else disputed)
     if options:
         assert row.refined_response == "Ada was born in London. Ada studied mathematics."
 
@@ -288,3 +289,21 @@ async def test_a_peer_votes_on_each_field(samples, disputed):
     found = [(field.path, field.confidence, field.alternatives) for field in row.fields]
     assert found == [("id", 1, []), ("total", pytest.approx(disputed), [12])]
     assert row.confidence == pytest.approx(disputed)
+
+
+@pytest.mark.parametrize(("samples", "billing"), [(2, 1.8 / 2.8), (0, 0.5)])
+async def test_peers_count_in_the_labels_probabilities(samples, billing):
+    peers = saying("a", "It is about billing."), saying("b", "Refund")
+    labels = ["Billing", "Refund", "Shipping"]
+    row = await row_of(saying("own", "Billing"), *peers, labels=labels, samples=samples)
+    expected = {"Billing": billing, "Refund": 1 - billing, "Shipping": 0}
+    assert row.label_probabilities == pytest.approx(expected)
+    assert row.confidence == pytest.approx(billing)
+
+
+async def test_a_failed_peer_counts_against_claims_and_fields_as_against_the_row():
+    peer = saying("a", ValueError("down"))
+    story = await row_of(saying("own", STORY), peer, kind=LongTextUQ, prompt="Who was Ada?")
+    record = await row_of(saying("own", '{"id": 7}'), peer, prompt="Extract.")
+    parts = [story, *story.claims, record, *record.fields]
+    assert [part.confidence for part in parts] == pytest.approx([ONE_AGAINST] * 6)

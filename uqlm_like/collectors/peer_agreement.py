@@ -6,7 +6,7 @@ from typing import Any
 from uqlm_like.collectors.agreement import agreements
 from uqlm_like.collectors.base import collector
 from uqlm_like.collectors.draft import Draft
-from uqlm_like.collectors.reading import read_like, with_paraphrased_labels
+from uqlm_like.collectors.reading import read_like
 from uqlm_like.collectors.relations import NLICollector, meanings_of
 from uqlm_like.collectors.setup import Resources
 from uqlm_like.errors import Unscorable, describe
@@ -57,14 +57,9 @@ def _fault(reply: Generation, declined: bool) -> str | None:
     return "its answer is empty" if reply.is_blank else None
 
 
-def _replies(evidence: Evidence) -> dict[str, Generation]:
-    peers = evidence.peers or {}
-    return {name: peer.reply for name, peer in peers.items() if peer.reply and peer.has_answered}
-
-
 class _PeerCollector(NLICollector):
     def inputs(self, evidence: Evidence) -> list[Any]:
-        replies = _replies(evidence).items()
+        replies = evidence.peer_replies.items()
         return [*super().inputs(evidence), [(n, r.compared_text, r.parts) for n, r in replies]]
 
 
@@ -74,8 +69,8 @@ class PeerAgreements(_PeerCollector):
     compares_parts = True
 
     async def fetch(self, draft: Draft) -> dict[str, Agreement]:
-        evidence, replies = draft.evidence, _replies(draft.evidence)
-        references = await with_paraphrased_labels(draft, list(replies.values()))
+        evidence, replies = draft.evidence, draft.evidence.peer_replies
+        references = list(replies.values())
         if not references:
             return {}
         if evidence.shape:
@@ -92,7 +87,7 @@ class PeerSupport(_PeerCollector):
     makes = Need.PEER_SUPPORT
 
     async def fetch(self, draft: Draft) -> dict[str, tuple[Relation, ...]]:
-        evidence, replies = draft.evidence, _replies(draft.evidence)
+        evidence, replies = draft.evidence, draft.evidence.peer_replies
         meanings = await meanings_of(draft)
         table = await meanings.support(
             evidence.response, evidence.claims or (), [*replies.values()]

@@ -68,12 +68,17 @@ async def find_paraphrased_labels(draft: Draft) -> None:
     evidence = draft.evidence
     if evidence.answer is None or evidence.shape != "label":
         return
+    peers = dict(evidence.peers or {})
     try:
         replies = await with_paraphrased_labels(draft, [evidence.answer, *evidence.samples])
+        for name, peer in peers.items():
+            if peer.reply and peer.has_answered:
+                [reply] = await with_paraphrased_labels(draft, [peer.reply])
+                peers[name] = peer.replace(reply=reply)
     except Unscorable as failure:
         draft.record("answer", failure)
     else:
-        draft.update(answer=replies[0], samples=replies[1:])
+        draft.update(answer=replies[0], samples=replies[1:], peers=peers or None)
 
 
 async def with_paraphrased_labels(

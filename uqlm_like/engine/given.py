@@ -40,6 +40,8 @@ def check_given(run: Run, evidence: Sequence[Evidence]) -> None:
             raise InputError(f"The peer {peers[0].name!r} is to be asked, so it needs `prompts`.")
     will_draw = run.plan.tops_up or (run.endpoints and any(row.samples_lost for row in answered))
     drawn = {Need.SAMPLES, Need.SAMPLE_LOGPROBS} if will_draw else set()
+    # Adaptive sampling may have stopped every row before its first sample.
+    drawn |= {Need.SAMPLES} if run.stopping and 0 in run.stopping.rounds else set()
     drawn |= {Need.PEERS} if run.setup.resources.peers else set()
     for scorer in run.scoring.scorers:
         for need, argument in _ARGUMENT_FOR.items():

@@ -207,8 +207,14 @@ class Run:
             error = "; ".join(filter(None, [error, evidence.why_missing(Need.SAMPLES)]))
         by_claim = self.scoring.by_claim or claim_scoring_for(evidence)
         claims, refines = by_claim.claims(with_claims(evidence)), by_claim.threshold is not None
+        labels = self.setup.settings.labels
+        label_probabilities = probabilities_of_labels(evidence, labels)
         if vote := self.scoring.vote:
             claims = vote.claims(claims, by_claim, evidence)
+            label_probabilities = vote.label_probabilities(label_probabilities, labels, evidence)
+        refined = refine(evidence, claims, by_claim) if refines else None
+        if refined and vote and vote.only_lowers:  # its claims' confidences leave the peers out
+            refined = refined.replace(confidence=vote.outcome(refined.confidence, evidence)[1])
         return Row(
             index=index,
             confidence=confidence,
@@ -219,6 +225,6 @@ class Run:
             claims=claims,
             fields=self._fields(evidence),
             peer_scores=vote.scores(evidence) if vote else {},
-            label_probabilities=probabilities_of_labels(evidence, self.setup.settings.labels),
-            refined=refine(evidence, claims, by_claim) if refines else None,
+            label_probabilities=label_probabilities,
+            refined=refined,
         )

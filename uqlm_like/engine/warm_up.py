@@ -29,9 +29,11 @@ async def warm_up(setup: Setup) -> None:
     """Load the local models that any row of this setup can need, and run each once."""
     resources = setup.resources
     helpers = [resources.nli, resources.claim_decomposition_llm]
-    helpers += [helper.llm for helper in (*setup.plan.judges, *resources.peers)]
+    helpers += [judge.llm for judge in setup.plan.judges]
     await together(asyncio.to_thread(_import_late_modules), _warm_up_collectors(setup))
     await warm_up_chat_models([setup.llm, *helpers], setup.client)
+    for peer in resources.peers:
+        await warm_up_chat_models([peer.llm], setup.client.peers[peer.name])
 
 
 async def warm_up_chat_models(models: Iterable[Any], client: Client) -> None:

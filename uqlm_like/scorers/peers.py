@@ -1,7 +1,7 @@
 """How far other models' answers bear out the answer, and their part in its confidence."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -23,8 +23,7 @@ _NO_ANSWER = "no peer gave an answer"
 
 def _as_only_sample(evidence: Evidence, name: str) -> Evidence | None:
     """The row as the scorers of claims read it, with one peer in place of its samples."""
-    reply = (evidence.peers or {})[name].reply
-    assert reply is not None
+    reply = evidence.peer_replies[name]
     if evidence.peer_support is not None:
         support = tuple((relation,) for relation in evidence.peer_support[name])
         return evidence.replace(samples=(reply,), support=support)
@@ -53,14 +52,11 @@ class PeerAgreement:
         if self.by_claim and (alone := _as_only_sample(evidence, name)):
             confidences = [claim.confidence for claim in self.by_claim.claims(alone)]
             return aggregate(self.by_claim.aggregation, confidences)
-        reply = (evidence.peers or {})[name].reply
-        assert reply is not None
-        return confidence_from(evidence, [reply], [piece[name]])
+        return confidence_from(evidence, [evidence.peer_replies[name]], [piece[name]])
 
     def of_each(self, evidence: Evidence) -> dict[str, float]:
         """By name, for the peers that have answered."""
-        peers = (evidence.peers or {}).items()
-        return {name: self.of_one(evidence, name) for name, peer in peers if peer.has_answered}
+        return {name: self.of_one(evidence, name) for name in evidence.peer_replies}
 
     def __call__(self, evidence: Evidence) -> float:
         if not (votes := self.of_each(evidence)):
@@ -118,8 +114,21 @@ class PeerVote:
 
         A fit weighs its peers for the answer as a whole, so for a part they count as usual.
         """
+        if math.isnan(own) and not votes:
+            return own
         vote = replace(self, share=1.0 if math.isnan(own) else self.share or None)
-        return vote.joined(own, [*votes, *[0.0] * len(failures_of(evidence))]) if votes else own
+        return vote.joined(own, [*votes, *[0.0] * len(failures_of(evidence))])
+
+    def label_probabilities(
+        self, own: Mapping[str, float], labels: Sequence[str], evidence: Evidence
+    ) -> dict[str, float]:
+        given = [reply.final_answer for reply in evidence.peer_replies.values()]
+        if not (given and evidence.shape):
+            return dict(own)
+        return {
+            label: self.of_part(own.get(label, math.nan), [g == label for g in given], evidence)
+            for label in labels
+        }
 
     def outcome(self, own: float, evidence: Evidence) -> tuple[float, float, list[str]]:
         """A row's `peer_agreement`, its confidence, and what went wrong."""
@@ -140,16 +149,15 @@ class PeerVote:
         self, own: Sequence[ScoredClaim], scoring: ClaimScoring, evidence: Evidence
     ) -> tuple[ScoredClaim, ...]:
         """The claims, each with the peers' votes on it in its confidence."""
-        answered = [name for name, peer in (evidence.peers or {}).items() if peer.has_answered]
-        rows = [row for name in answered if (row := _as_only_sample(evidence, name))]
+        rows = [row for name in evidence.peer_replies if (row := _as_only_sample(evidence, name))]
         by_peer = [scoring.claims(row) for row in rows]
-        if self.only_lowers or not by_peer:
+        if self.only_lowers or len(rows) < len(evidence.peer_replies) or not (own or rows):
             return tuple(own)
         claims = []
         for place, claim in enumerate(own or by_peer[0]):
             votes = [each[place].confidence for each in by_peer]
             confidence = self.of_part(claim.confidence if own else math.nan, votes, evidence)
-            scores = (claim.scores if own else {}) | {"peer_agreement": fmean(votes)}
+            scores = (claim.scores if own else {}) | {"peer_agreement": fmean(votes or [math.nan])}
             removed = scoring.threshold is not None and not confidence >= scoring.threshold
             claims.append(claim.replace(confidence=confidence, scores=scores, removed=removed))
         return tuple(claims)
