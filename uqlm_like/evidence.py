@@ -210,6 +210,8 @@ class Source(Record):
 
     text: str
     metadata: dict[str, Any] = Field(default_factory=dict)
+    repeats: int | None = None
+    """Only in a file, in place of the text: which of the file's earlier texts it is."""
 
 
 class SourceCheck(Record):

@@ -18,6 +18,7 @@ from uqlm_like.migrations import format_1_options, with_format_1_keys
 from uqlm_like.row import Row
 from uqlm_like.scorers.columns import columns_for
 from uqlm_like.settings import Settings
+from uqlm_like.shared_documents import each_document_once, with_documents_restored
 from uqlm_like.storage import PathLike, read_versioned, replacing
 
 if TYPE_CHECKING:
@@ -222,7 +223,8 @@ class UQResult(Sequence[Row]):
             unfinished.open("w", encoding="utf-8", newline="\n") as file,
         ):
             file.write(json.dumps(header) + "\n")
-            file.writelines(row.model_dump_json(exclude_defaults=True) + "\n" for row in self.rows)
+            rows = each_document_once(self.rows)
+            file.writelines(row.model_dump_json(exclude_defaults=True) + "\n" for row in rows)
 
     @classmethod
     def load(cls, path: PathLike) -> "UQResult":
@@ -242,4 +244,4 @@ class UQResult(Sequence[Row]):
         if header["version"] == 1:
             options = format_1_options(header["metadata"])
             rows = [row.replace(evidence=with_format_1_keys(row.evidence, options)) for row in rows]
-        return cls(rows, header["scorers"], header["metadata"])
+        return cls(with_documents_restored(rows, path), header["scorers"], header["metadata"])

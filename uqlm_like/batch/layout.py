@@ -25,9 +25,9 @@ from uqlm_like.errors import InputError
 from uqlm_like.evidence import Evidence
 from uqlm_like.llm.prompts import is_missing, open_evidence
 from uqlm_like.llm.sdk_replies import is_sdk_reply
+from uqlm_like.quantifiers.documents import with_documents
 from uqlm_like.quantifiers.inputs import given_evidence
 from uqlm_like.quantifiers.peers import by_position, with_peer_answers
-from uqlm_like.quantifiers.references import with_documents
 
 RESPONSE_COLUMNS = ("response", "responses")
 _SAMPLES_COLUMNS = ("sampled_responses", "samples", "sampled_answers")

@@ -16,7 +16,6 @@ from uqlm_like.cli import options
 from uqlm_like.cli.models import chat_model, peer_models
 from uqlm_like.cli.options import in_panel
 from uqlm_like.errors import InputError
-from uqlm_like.needs import Need
 from uqlm_like.quantifiers.ensemble import EnsembleUQ
 
 
@@ -117,7 +116,7 @@ def score(
     if peer_column and uq.given_peer_names is None:
         raise InputError("--ensemble was fitted without peers, so it does not read --peer-column.")
     is_chosen = scorers is not None or ensemble is not None
-    reads_documents = Need.SOURCE_CHECKS in uq.scoring.needs if is_chosen else None
+    reads_documents = uq.takes_documents if is_chosen else None
     choices = Choices(
         column,
         response_column,

@@ -108,8 +108,10 @@ class Meanings:
         return self._indexed[key]
 
     def _against_passage(self, premise: str, source: str, said: Reading) -> tuple[float, Pair]:
-        covered, passage = self._passages(premise).bearing_on(said.text, self._passages(source))
-        hypothesis = Generation(text=said.against(passage))
+        own = self._passages(premise)
+        covered, passage = own.bearing_on(said.text, self._passages(source))
+        closest = own.closest_to(said.original) if said.rivals else ""
+        hypothesis = Generation(text=said.against(closest))
         return covered, (self._key(Generation(text=passage)), self._key(hypothesis))
 
     def _parts(self, pair: Pair) -> list[Pair]:

@@ -114,7 +114,7 @@ class SourceChecker:
             case.consider(excerpt, _as_answered(case.statement, relation))
 
     def _hypothesis(self, case: _Case, premise: str) -> str:
-        text = in_words(case.lead + case.statement.reading.against(premise))
+        text = in_words(case.lead + case.statement.reading.against(case.views.cover.premise))
         return spelled_as_in(premise, text, self.language)
 
     def _close(self, case: _Case) -> SourceCheck:

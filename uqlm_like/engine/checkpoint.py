@@ -87,7 +87,8 @@ def restored(
     for position, item in enumerate(items):
         evidence, input_digest = _opened(item)
         if checkpoint and _is_kept(checkpoint, position, input_digest):
-            evidence = _ready_to_resume(checkpoint.load(position), run)
+            stored = checkpoint.load(position).replace(documents=evidence.documents)
+            evidence = _ready_to_resume(stored, run)
         yield evidence, input_digest
 
 
@@ -120,7 +121,8 @@ async def resumed_rows(
         input_digest, kept = in_hand[position]
         has_replies = evidence.answer or evidence.samples or evidence.peers
         if has_replies and evidence != kept and not _lacks_logprobs(run):
-            checkpoint.save(position, input_digest, evidence)
+            # The documents may be long, and a resume gets them from the same input again.
+            checkpoint.save(position, input_digest, evidence.replace(documents=None))
             in_hand[position] = input_digest, evidence
 
     def saved(row: Row) -> Row:

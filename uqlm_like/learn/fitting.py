@@ -43,7 +43,10 @@ _Choice = tuple[list[str], float]
 def prompt_groups(evidence: Sequence[Evidence]) -> list[int]:
     """A number for each row, equal for repeats of a prompt, which would leak across a split."""
     numbers: dict[object, int] = {}
-    keys = [(row.prompt, str(row.messages)) if row.prompt else i for i, row in enumerate(evidence)]
+    keys = [
+        (row.prompt, str(row.messages), *(d.text for d in row.documents or ())) if row.prompt else i
+        for i, row in enumerate(evidence)
+    ]
     return [numbers.setdefault(key, len(numbers)) for key in keys]
 
 

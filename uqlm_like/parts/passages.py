@@ -85,6 +85,11 @@ class Passages:
         """These claims of the answer, in the form in which they are checked."""
         return [Reading.of(statement(claim, self._text)) for claim in claims]
 
+    def closest_to(self, said: str) -> str:
+        """The one sentence that has most of these words."""
+        place = self._index.best_for(stems(said))
+        return "" if place is None else self.statements[place]
+
     def bearing_on(self, said: str, source: "Passages") -> Passage:
         """The part of this answer against which to check what `source` said.
 

@@ -3,7 +3,6 @@
 What the user asks or supposes is no source, and neither is what the assistant said before.
 """
 
-import ast
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +12,6 @@ from uqlm_like.evidence import Source
 from uqlm_like.parts.instructions import information_in
 from uqlm_like.parts.pleasantries import is_pleasantry
 from uqlm_like.parts.sentences import sentences
-from uqlm_like.text import well_formed
 
 # A chain may write the whole conversation into one message.
 _SPEAKER = re.compile(r"^(System|Human|User|AI|Assistant|Tool): ?", re.MULTILINE)
@@ -52,7 +50,6 @@ _HEARSAY = re.compile(
     r"|[Yy]ou (?:said|promised))\b"
 )
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me|[Ii]ch|[Mm]eine?)\b")
-_PRINTED_DOCUMENT = re.compile(r"""page_content=('(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")""")
 _ROLES = {"system": "system", "developer": "system", "human": "user", "user": "user"}
 _ROLES |= {"tool": "tool", "function": "tool"}
 _TEXT_KEYS = ("title", "text", "content", "source", "data")
@@ -76,7 +73,6 @@ def _sources(messages: Sequence[Mapping[str, Any]], *, trusts_user: bool) -> Ite
         if role is None or data.get("status") == "error":
             continue
         for text, is_attached in _texts(data["content"]):
-            text = _PRINTED_DOCUMENT.sub(_content_of, text)
             if role == "system" and question:  # a template may repeat it, unlike a list of answers
                 text = re.sub(rf"{re.escape(question)}(?!\s*A\w*: *\w)", "", text)
             if role != "tool" and not is_attached:
@@ -86,14 +82,6 @@ def _sources(messages: Sequence[Mapping[str, Any]], *, trusts_user: bool) -> Ite
                 yield Source(
                     text=text.strip(), metadata={"role": role, "message": position, **name}
                 )
-
-
-def _content_of(printed: re.Match[str]) -> str:
-    """A chain may put its `Document`s straight into a template, as Python prints them."""
-    try:
-        return f"\n\n{well_formed(ast.literal_eval(printed[1]))}\n\n"
-    except (ValueError, SyntaxError):
-        return printed[0]
 
 
 def _texts(content: Any) -> Iterator[tuple[str, bool]]:

@@ -13,7 +13,7 @@ from uqlm_like.errors import Unscorable
 from uqlm_like.parts.json_parser import JSONParser
 
 _OPENING = re.compile(
-    r"""(?P<json>(?:\[\s*+)?\{\s*+["']|^\s*+\[\s*+["'\[])|(?P<html><table\b)"""
+    r"""(?P<json>(?:\[\s*+)?\{\s*+["']|^[ \t]*+\[\s*+["'\[])|(?P<html><table\b)"""
     r"""|(?P<document>\[?Document\((?:id=|metadata=|page_content=))""",
     re.IGNORECASE | re.MULTILINE,
 )

@@ -28,13 +28,13 @@ from uqlm_like.llm.prompts import Prompt, open_evidence
 from uqlm_like.llm.wrappers import check_is_chat_model
 from uqlm_like.needs import Need
 from uqlm_like.quantifiers import inputs
+from uqlm_like.quantifiers.documents import Documents, rows_with_documents, stream_with_documents
 from uqlm_like.quantifiers.peers import (
     check_can_ask,
     check_certified_peers,
     warn_if_own_peer,
     with_peer_responses,
 )
-from uqlm_like.quantifiers.references import Documents, with_references, with_streamed_references
 from uqlm_like.quantifiers.sampling import sampling_for, warn_if_uncertified
 from uqlm_like.result import UQResult
 from uqlm_like.row import Row
@@ -96,6 +96,18 @@ class Quantifier:
         """All the columns of a result's `to_df()`."""
         return self.scoring.columns
 
+    @property
+    def takes_documents(self) -> bool:
+        return Need.SOURCE_CHECKS in self.scoring.needs
+
+    def _usable(self, documents: Any) -> Any:
+        """Documents that no scorer reads would leave a false sense of safety."""
+        if documents is not None and not self.takes_documents:
+            raise InputError(
+                'No scorer here reads `documents`. Use GroundedUQ, or the scorer "groundedness".'
+            )
+        return documents
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}(scorers={self.scorers})"
 
@@ -156,7 +168,7 @@ class Quantifier:
             on_row: Called with each row as it finishes.
             checkpoint: A file that keeps what was paid for. The same call carries on from it.
         """
-        evidence = with_references(inputs.from_prompts(prompts), self.scoring, documents=documents)
+        evidence = rows_with_documents(inputs.from_prompts(prompts), self._usable(documents))
         uq = self.resuming(checkpoint)
         run = uq.start(num_responses, adaptive=adaptive, threshold=threshold, config=config)
         return await gather_result(run, evidence, show_progress_bars, on_row, checkpoint)
@@ -188,7 +200,7 @@ class Quantifier:
         evidence = inputs.from_answers(
             prompts, responses, sampled_responses, logprobs_results, sampled_logprobs_results
         )
-        evidence = with_references(evidence, self.scoring, documents=documents)
+        evidence = rows_with_documents(evidence, self._usable(documents))
         evidence = with_peer_responses(evidence, peer_responses, self.given_peer_names)
         evidence = inputs.at_most(evidence, num_responses)
         run = self.resuming(checkpoint).start_on(evidence, num_responses, config)
@@ -251,7 +263,7 @@ class Quantifier:
 
         `row.index` is the prompt's position. A prompt that cannot be used fails its own row.
         """
-        source = with_streamed_references(prompts, self.scoring, documents=documents)
+        source = stream_with_documents(prompts, self._usable(documents))
         run = self.start(num_responses, adaptive=adaptive, threshold=threshold, config=config)
         async with contextlib.aclosing(run.rows(source)) as rows:
             async for row in rows:

@@ -103,6 +103,11 @@ class EnsembleUQ(Quantifier):
     def _candidates(self) -> list[Scorer]:
         return [*self._listed, *self._unfitted.scoring.hidden]
 
+    @property
+    def takes_documents(self) -> bool:
+        """The same call works after a fit, whether or not that selected `groundedness`."""
+        return Need.SOURCE_CHECKS in needs_of(self._candidates)
+
     def unfitted(self) -> Self:
         """A copy without the fit, which collects the evidence for all candidates again."""
         twin = copy.copy(self)
