@@ -1,6 +1,6 @@
 """Record a local model extracting JSON from emails whose true values are known by construction.
 
-python benchmarks/extraction.py [--documents 100]
+python benchmarks/extraction.py [--documents 80]
 
 It appends the raw replies to a file and resumes from it. benchmarks/fields.py scores them.
 """
@@ -131,7 +131,7 @@ async def main(arguments):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--documents", type=int, default=100)
+    parser.add_argument("--documents", type=int, default=80)
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--out", type=Path, default=RECORDING)
     asyncio.run(main(parser.parse_args()))

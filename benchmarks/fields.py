@@ -2,8 +2,8 @@
 
 python benchmarks/fields.py [--data DATA] [--recording FILE] [--timing]
 
-`--data` scores the held-out half of json_gsm8k. `--recording` scores what benchmarks/extraction.py
-wrote; nothing was tuned on it.
+`--data` scores json_gsm8k. `--recording` scores what benchmarks/extraction.py wrote, on which
+nothing was tuned.
 """
 
 import argparse
@@ -24,14 +24,16 @@ REVIEWED, RESAMPLES = 3, 500
 
 
 def json_answers(data):
-    evidence, right = read_half(data, "json_gsm8k", tuning=False)
-    lines = []
+    held_out, right = read_half(data, "json_gsm8k", tuning=False)
+    others, others_right = read_half(data, "json_gsm8k", tuning=True)
+    right, lines = np.concatenate([right, others_right]), []
     for compare in ("auto", "whole"):
-        confidence, seconds = measure(BlackBoxUQ(compare=compare), evidence)
-        unscored = np.isnan(confidence).sum()
-        lines.append([compare, len(right), *figures(confidence, right), unscored, f"{seconds:.3f}"])
-    passing = "right / wrong at 0.5 or more"
-    print_table(["compare", "rows", "AUROC", passing, "unscored", "CPU s a row"], lines)
+        confidence, _ = measure(BlackBoxUQ(compare=compare), held_out + others)
+        for name, count in (("held out", len(held_out)), ("all", len(right))):
+            counts = [count, (~right[:count]).sum(), np.isnan(confidence[:count]).sum()]
+            lines.append([compare, name, *counts, *figures(confidence[:count], right[:count])])
+    headings = ["compare", "part", "rows", "wrong", "unscored", "AUROC"]
+    print_table([*headings, "right / wrong at 0.5 or more"], lines)
 
 
 def plain(value):

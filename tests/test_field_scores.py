@@ -78,7 +78,7 @@ def test_the_table_of_fields():
     assert list(table)[:5] == ["row", "path", "value", "confidence", "alternatives"]
     assert scored("Paris", "Paris", "Paris").fields_df().empty
     with pytest.raises(InputError, match="compared whole"):
-        scored(INVOICE, INVOICE, compare="whole").fields_df()
+        scored(INVOICE, INVOICE, INVOICE, compare="whole").fields_df()
 
 
 def test_a_model_is_asked_only_about_free_text_that_differs_and_counts():

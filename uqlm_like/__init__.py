@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from uqlm_like.scorers import Scorer as Scorer
     from uqlm_like.scorers import scorer as scorer
     from uqlm_like.scorers.claims import ScoredClaim as ScoredClaim
+    from uqlm_like.scorers.fields import ScoredField as ScoredField
     from uqlm_like.scorers.judges import LLMJudge as LLMJudge
     from uqlm_like.settings import PTrueExample as PTrueExample
 
@@ -88,6 +89,7 @@ _HOME_OF = {
     "Relation": "evidence",
     "Row": "row",
     "ScoredClaim": "scorers.claims",
+    "ScoredField": "scorers.fields",
     "Scorer": "scorers",
     "Setup": "collectors.setup",
     "Tokens": "evidence",
