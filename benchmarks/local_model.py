@@ -1,15 +1,16 @@
-"""The greedy answer and ten samples to a five-example prompt, beside ChatHuggingFace.
+"""The greedy answer and ten samples to a five-example prompt, beside transformers' `generate`.
 
 python benchmarks/local_model.py DATA
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import torch
 import transformers
-from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
+from langchain_core.messages import convert_to_openai_messages
+from recordings import print_table
+from timing import CLOCK_NAME, seconds_of
 
 from uqlm_like import BlackBoxUQ, LocalChatModel
 from uqlm_like.evaluation.prompts import question_prompt
@@ -18,12 +19,32 @@ from uqlm_like.local import runtime
 from uqlm_like.local.chat import DEFAULT_MODEL
 
 SAMPLES, MAX_TOKENS, SHOTS = 10, 16, 5
+SAMPLING = {"do_sample": True, "top_k": 0, "top_p": 1.0, "num_return_sequences": SAMPLES}
 
 
-def seconds_each(action, prompts):
-    start = time.perf_counter()
-    action(prompts)
-    return (time.perf_counter() - start) / len(prompts)
+def plain_transformers(name):
+    """Two calls for a batch: one for the greedy answers, and one for all the samples."""
+    device = runtime.pick_device(None)
+    dtype = runtime.pick_dtype(None, device, on_cuda=torch.bfloat16)
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype).to(device)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, padding_side="left")
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+
+    def answer(prompts):
+        chats = [convert_to_openai_messages(prompt) for prompt in prompts]
+        inputs = tokenizer.apply_chat_template(
+            chats, add_generation_prompt=True, padding=True, return_dict=True, return_tensors="pt"
+        ).to(device)
+        for options in ({"do_sample": False}, SAMPLING):
+            tokenizer.batch_decode(model.generate(**inputs, max_new_tokens=MAX_TOKENS, **options))
+
+    return answer
+
+
+def local_chat_model(name):
+    llm = LocalChatModel(name, max_tokens=MAX_TOKENS)
+    uq = BlackBoxUQ(llm, ["exact_match"])
+    return lambda prompts: uq.generate_and_score_sync(prompts, SAMPLES, show_progress_bars=False)
 
 
 def main():
@@ -32,41 +53,23 @@ def main():
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--prompts", type=int, default=4)
     arguments = parser.parse_args()
-    questions = read_questions(arguments.data / "questions" / "nq_open.jsonl")
-    shots, asked = questions[:SHOTS], questions[SHOTS:]
-    prompts = [question_prompt(question.text, shots) for question in asked[:100]]
-    few = prompts[: arguments.prompts]
-
-    device = runtime.pick_device(None)
-    dtype = runtime.pick_dtype(None, device, on_cuda=torch.bfloat16)
-    pipeline = transformers.pipeline(
-        "text-generation", arguments.model, dtype=dtype, device=device, return_full_text=False
-    )
-    theirs = ChatHuggingFace(llm=HuggingFacePipeline(pipeline=pipeline, model_id=arguments.model))
-    greedy = {"max_new_tokens": MAX_TOKENS, "do_sample": False}
-    sampled = greedy | {"do_sample": True, "temperature": 1.0, "top_k": 0, "top_p": 1.0}
-
-    def call_eleven_times(batch):
-        for prompt in batch:
-            for options in (greedy, *[sampled] * SAMPLES):
-                theirs.invoke(prompt, pipeline_kwargs=options)
-
-    uq = BlackBoxUQ(LocalChatModel(arguments.model, max_tokens=MAX_TOKENS), ["exact_match"])
-
-    def all_at_once(batch):
-        uq.generate_and_score_sync(batch, SAMPLES, show_progress_bars=False)
-
-    def one_at_a_time(batch):
-        for prompt in batch:
-            all_at_once([prompt])
-
-    theirs.invoke("Hello", pipeline_kwargs=greedy)
-    all_at_once(["Hello"])
-    baseline = seconds_each(call_eleven_times, few)
-    print(f"{arguments.model} in {dtype}. ChatHuggingFace: {baseline:.2f} s a prompt")
-    for action, batch in ((one_at_a_time, few), (all_at_once, prompts[-32:])):
-        ours = seconds_each(action, batch)
-        print(f"{len(batch)} prompts, {action.__name__}: {ours:.2f} s each, {baseline / ours:.1f}x")
+    questions, count = read_questions(arguments.data / "questions/nq_open.jsonl"), arguments.prompts
+    shots, asked = questions[:SHOTS], questions[SHOTS : SHOTS + 2 * count]
+    prompts = [question_prompt(question.text, shots) for question in asked]
+    cases = {
+        "One prompt at a time": [[prompt] for prompt in prompts[:count]],
+        f"{count} prompts at once": [prompts[count:]],
+    }
+    contestants = [plain_transformers(arguments.model), local_chat_model(arguments.model)]
+    for answer in contestants:
+        answer([question_prompt("Who are you?", [])])
+    lines = []
+    for name, batches in cases.items():
+        theirs, ours = (
+            sum(seconds_of(answer, batch) for batch in batches) / count for answer in contestants
+        )
+        lines.append([name, f"{theirs:.2f} s", f"{ours:.2f} s ({theirs / ours:.1f}x)"])
+    print_table([f"{CLOCK_NAME} a prompt", "`generate`", "`LocalChatModel`"], lines)
 
 
 if __name__ == "__main__":
