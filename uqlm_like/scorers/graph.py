@@ -4,11 +4,11 @@ The `graph_` scores are those of Lin et al. (2024), kernel language entropy is N
 (2024), and SAR is Duan et al.'s (2024). The constants are the papers' own.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from uqlm_like.evidence import Evidence, Relation
 from uqlm_like.needs import Need
@@ -18,7 +18,12 @@ from uqlm_like.scorers.registry import scorer
 from uqlm_like.scorers.semantic import count_to_unit
 from uqlm_like.scorers.token import tokens_by_sample
 
-Matrix = NDArray[np.float64]
+# Each function imports numpy itself, which takes a tenth off the time to import the package.
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Matrix = NDArray[np.float64]
 
 _LARGEST_EMBEDDED_EIGENVALUE = 0.9
 _HEAT_TIME = 0.3
@@ -37,6 +42,8 @@ def _of_the_graph(to_unit: ToUnit, *needs: Need) -> Callable[[Callable[[Evidence
 
 def _weights(evidence: Evidence, weigh: Callable[[Relation], float]) -> Matrix:
     """The mean of the two directions between each two samples."""
+    import numpy as np
+
     table = evidence.require(evidence.sample_relations, Need.SAMPLE_RELATIONS)
     one_way = np.array([[weigh(relation) for relation in row] for row in table])
     both_ways: Matrix = (one_way + one_way.T) / 2
@@ -49,6 +56,8 @@ def _entailments(evidence: Evidence) -> Matrix:
 
 def _spectrum(evidence: Evidence) -> tuple[Matrix, Matrix]:
     """The eigenvalues of the normalised Laplacian, and its eigenvectors as columns."""
+    import numpy as np
+
     weights = _entailments(evidence)
     scale = weights.sum(axis=1) ** -0.5
     return np.linalg.eigh(np.eye(len(weights)) - weights * np.outer(scale, scale))
@@ -65,6 +74,8 @@ def graph_degree(evidence: Evidence) -> float:
 
 @_of_the_graph(count_to_unit)
 def graph_eigenvalues(evidence: Evidence) -> float:
+    import numpy as np
+
     return float(np.maximum(0, 1 - _spectrum(evidence)[0]).sum())
 
 
@@ -75,6 +86,8 @@ def _eccentricity_to_unit(value: float, evidence: Evidence) -> float:
 
 @_of_the_graph(_eccentricity_to_unit)
 def graph_eccentricity(evidence: Evidence) -> float:
+    import numpy as np
+
     values, vectors = _spectrum(evidence)
     places = vectors[:, values < _LARGEST_EMBEDDED_EIGENVALUE]
     return float(np.linalg.norm(places - places.mean(axis=0)))
@@ -82,6 +95,8 @@ def graph_eccentricity(evidence: Evidence) -> float:
 
 def _heat_entropy(closeness: Matrix) -> float:
     """The von Neumann entropy of the graph's heat kernel, as a share of its largest value."""
+    import numpy as np
+
     weights = 2 * closeness
     values, vectors = np.linalg.eigh(np.diag(weights.sum(axis=1)) - weights)
     kernel = (vectors * np.exp(-_HEAT_TIME * values)) @ vectors.T
@@ -90,6 +105,8 @@ def _heat_entropy(closeness: Matrix) -> float:
 
 
 def _heat_entropy_to_unit(value: float, evidence: Evidence) -> float:
+    import numpy as np
+
     # Few samples have a high entropy even when they are all the same.
     least = _heat_entropy(np.ones((len(evidence.samples),) * 2))
     return (1 - value) / (1 - least)
@@ -106,6 +123,8 @@ def _sar_to_unit(value: float, evidence: Evidence) -> float:
 
 @_of_the_graph(_sar_to_unit, Need.SAMPLE_LOGPROBS)
 def sentence_sar(evidence: Evidence) -> float:
+    import numpy as np
+
     samples = tokens_by_sample(evidence)
     relevance = _entailments(evidence)[np.ix_(list(samples), list(samples))] / _SAR_TEMPERATURE
     np.fill_diagonal(relevance, 1)
