@@ -19,7 +19,7 @@ Pair = tuple[str, str, str]
 # No token is this long, so longer texts are refused without tokenizing them.
 _MOST_CHARACTERS_A_TOKEN = 32
 # A core is at full speed with this many tokens, and more would only keep other callers waiting.
-_TOKENS_A_CORE = 384
+_TOKENS_A_CORE = 320
 
 
 class NLIModel:
