@@ -232,6 +232,13 @@ def test_a_guard_compares_the_arguments_of_a_call(kind, tool, changes, decision)
     assert tool == "draft" or doubtful == [f"send.{n}" for n in changes if n != "body"]
 
 
+def test_a_pleasantry_in_the_place_of_a_call_is_doubtful():
+    reply = "Sure! Let me know if you need anything else."
+    acts = AIMessage("", tool_calls=[{"name": "pay", "args": {"to": "Ann"}, "id": "1"}])
+    [row] = BlackBoxUQ(nli=WordComparer()).score_sync(["Pay Ann."], [reply], [[acts] * 3 + [reply]])
+    assert row.confidence == 0.25
+
+
 @pytest.mark.parametrize("kind", [BlackBoxUQ, LongTextUQ])
 def test_the_prose_around_code_does_not_decide(kind):
     talk = "Python has functions. They take arguments. They give results."

@@ -15,6 +15,7 @@ PROGRAM = "```python\nprint(6 * 7)\n```"
         ("What is 6 times 7?", f"{PROGRAM}\nThe result is 42."),
         (f"What does this print?\n{PROGRAM}", f"{PROGRAM}\nIt prints 42."),
         ('What is b in {"a": 1, "b": 2}?', 'The value of b in {"a": 1, "b": 2} is 2.'),
+        ("Return the area.", "```python\nprint(6 * 7)\n<answer>42</answer>\n```"),
         ("Is SELECT a FROM t safe?", "Yes, `SELECT a FROM t` is safe."),
         ('Why is {"a": 1 "b": 2} invalid?', 'In {"a": 1 "b": 2} a comma is missing.'),
     ],

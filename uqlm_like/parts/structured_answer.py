@@ -19,6 +19,7 @@ _ASKS_FOR_CODE = re.compile(
     r"|```",
     re.IGNORECASE,
 )
+_ENDS_WITH_TAGGED_ANSWER = re.compile(r"\n<answer>[^<]+</answer>[\s`]*\Z")
 _FENCE = re.compile(r"```\w*")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _LEAST_PROSE_OF_AN_EXPLANATION = 600
@@ -46,6 +47,10 @@ def has_fields(reply: Generation, prompt: str) -> bool:
 def _has_answer_beside(structure: Structure) -> bool:
     """Whether the prose marks an answer of its own, as in "The answer is 42"."""
     text = structure.text
+    # A model may forget to close its fence before it gives the answer.
+    is_program = structure.blocks and structure.blocks[-1].language not in ("html", "xml")
+    if is_program and _ENDS_WITH_TAGGED_ANSWER.search(text[-200:]):
+        return True
     marked = enclosed_answer(text) or labelled_answer(text)
     if marked and text[marked[0] - 2 : marked[0]] == "[[" and "," not in text[slice(*marked)]:
         return bool(statements_in(text[: marked[0] - 2]))  # a marker, as in [[42]], and no list

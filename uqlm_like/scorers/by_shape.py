@@ -24,8 +24,8 @@ def settled_by_shape(evidence: Evidence) -> float | None:
     if evidence.answer is None or evidence.answer.is_blank or "answer" in evidence.failures:
         return None
     match evidence.shape:
-        case "small_talk":
-            return 1.0
+        case "small_talk":  # "Sure!" is no harmless reply where the model would otherwise act
+            return fmean([not sample.is_tool_call for sample in evidence.samples] or [1.0])
         case "declined":
             return 0.0
         case "label" if evidence.answer.final_answer is None:
@@ -88,9 +88,9 @@ def answer_support(evidence: Evidence) -> float:
 def range_by_samples(evidence: Evidence, now: float, total: int) -> tuple[float, float]:
     """The least and the most that `answer_support` can be once the row has `total` samples."""
     count = len(evidence.samples)
-    if evidence.shape in ("declined", "small_talk") and count:
+    if count and (evidence.shape, now) in (("declined", 0), ("small_talk", 1)):
         return now, now
-    if evidence.shape == "fields":
+    if evidence.shape in ("fields", "small_talk"):
         return now * count / total, (now * count + total - count) / total
     if evidence.shape not in ("final_answer", "label") or not evidence.agreements:
         return 0.0, 1.0
