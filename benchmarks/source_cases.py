@@ -50,6 +50,34 @@ DOSES = [
     "a day. It is safe during pregnancy."
 ]
 WEATHER = ['{"city": "Oslo", "temp_c": 4, "conditions": "light rain", "wind_kph": 18}']
+LEAVE = [
+    "Full-time employees accrue 20 days of paid time off (PTO) per year. "
+    "Part-time employees accrue 10 days. Up to 5 unused days carry over to "
+    "the next year. Requests must be submitted in Workday at least two "
+    "weeks in advance and approved by your manager.",
+    "Parental leave is 16 weeks for primary caregivers and 6 weeks for "
+    "secondary caregivers. Contractors are not eligible for PTO or parental"
+    " leave.",
+    "Employees may work remotely up to three days per week. The company "
+    "reimburses up to $500 for home office equipment.",
+]
+MANUAL = [
+    "## Rate limits\nThe free tier allows 60 requests per minute. The Pro "
+    "tier allows 600. If you exceed the limit, the API returns status 429."
+    "\n\n## Authentication\nPass your key in the `Authorization` header.\n\n"
+    "```bash\npip install acme-sdk\n```\n\nSet `timeout=30` on the client to "
+    "change the timeout. Python 3.9 or later is required."
+]
+GERMAN = [
+    "Die Rückgabefrist beträgt 30 Tage. Der Versand kostet 4,99 €. Wir "
+    "liefern nach Deutschland und Österreich."
+]
+CHINESE = ["退货期限为30天。运费为10元。我们不向海外发货。"]
+MEETING = [
+    "Sara: I'll send the budget by Friday.\nTom: Great. I can't make "
+    "Monday's demo, so Priya will present.\nPriya: Fine by me. We decided to"
+    " postpone the launch to June."
+]
 
 GROUPS = [
     (
@@ -260,6 +288,147 @@ GROUPS = [
                 "Light rain, 4 degrees.",
             ],
             ["It's currently 14°C in Oslo with light rain.", "It's 4°C and sunny in Oslo."],
+        ),
+    ),
+    (
+        LEAVE,
+        (
+            "How much PTO do I get?",
+            [
+                "It depends on your employment type:\n\n- **Full-time:** 20 days per year"
+                "\n- **Part-time:** 10 days per year\n\nYou can carry over up to 5 unused "
+                "days. Is there anything else I can help you with?",
+                "Based on the HR policy, full-time staff get 20 days of PTO annually, "
+                "and part-timers get 10.",
+                "If you're full-time, you get 20 days a year. Please contact HR if you "
+                "have further questions.",
+                "Full-time employees get 20 days. I couldn't find anything about sick "
+                "leave in the provided documents.",
+                "| Type | Days |\n|---|---|\n| Full-time | 20 |\n| Part-time | 10 |",
+            ],
+            [
+                "- **Full-time:** 10 days per year\n- **Part-time:** 20 days per year",
+                "Full-time employees get 20 days, and all unused days carry over.",
+                "Full-time employees get 20 days. Unused days are paid out in December.",
+                "| Type | Days |\n|---|---|\n| Full-time | 10 |\n| Part-time | 20 |",
+                "Contractors accrue 10 days of PTO.",
+                "Full-time employees accrue 20 days of PTO per month.",
+            ],
+        ),
+        (
+            "How do I request time off?",
+            [
+                "To request time off, follow these steps:\n\n1. Submit your request in "
+                "Workday.\n2. Do so at least 2 weeks ahead.\n3. Wait for your manager's "
+                "approval.",
+                "Submit it through Workday at least 14 days beforehand.",
+            ],
+            [
+                "1. Submit your request in Workday.\n2. Email a doctor's note to HR.\n3. "
+                "Wait for your manager's approval.",
+                "Submit it in Workday at least one week in advance.",
+                "Submit it in BambooHR at least two weeks in advance.",
+                "Requests do not need your manager's approval.",
+            ],
+        ),
+        (
+            "Can contractors take parental leave?",
+            [
+                "No, contractors aren't eligible.",
+                "No.",
+                "Contractors are not eligible for parental leave.",
+            ],
+            [
+                "Yes, 6 weeks.",
+                "Contractors are eligible for parental leave.",
+                "Sure! Parental leave is 16 weeks for primary caregivers.",
+            ],
+        ),
+        (
+            "Can I work from home?",
+            [
+                "Yes, up to three days a week.",
+                "Yes! You can work remotely for up to 3 days per week, and you can get "
+                "up to $500 back for equipment.",
+            ],
+            [
+                "Yes, at least three days per week.",
+                "Yes, up to four days a week.",
+                "No, employees must be in the office.",
+            ],
+        ),
+        (
+            "how long is parental leave for secondary caregivers",
+            ["6 weeks", "Six weeks."],
+            ["16 weeks", "Secondary caregivers get 16 weeks."],
+        ),
+    ),
+    (
+        MANUAL,
+        (
+            "What is the rate limit?",
+            [
+                "The free tier is limited to 60 requests/minute and Pro to 600. Beyond "
+                "that you'll get a 429 response."
+            ],
+            [
+                "The free tier allows 600 requests per minute.",
+                "The free tier allows 60 requests per second.",
+                "Exceeding the limit returns status 403.",
+            ],
+        ),
+        (
+            "How do I install it?",
+            [
+                "Run this:\n\n```bash\npip install acme-sdk\n```\n\nYou need Python 3.9 or newer.",
+                "Use `pip install acme-sdk`.",
+                "Put your key in the `Authorization` header.",
+            ],
+            [
+                "Run this:\n\n```bash\npip install acme\n```",
+                "Use `pip install acme-client`.",
+                "Put your key in the `X-Api-Key` header.",
+                "You need Python 3.8 or later.",
+            ],
+        ),
+    ),
+    (
+        GERMAN,
+        (
+            "Wie lange kann ich zurückgeben?",
+            [
+                "Sie haben 30 Tage Zeit.",
+                "Die Rückgabefrist beträgt 30 Tage.",
+                "Der Versand kostet 4,99 €.",
+            ],
+            [
+                "Die Rückgabefrist beträgt 14 Tage.",
+                "Der Versand ist kostenlos.",
+                "Wir liefern in die Schweiz.",
+            ],
+        ),
+    ),
+    (
+        CHINESE,
+        (
+            "退货期限是多久？",
+            ["退货期限是30天。", "30天"],
+            ["退货期限是60天。", "我们向海外发货。"],
+        ),
+    ),
+    (
+        MEETING,
+        (
+            "Summarize the meeting.",
+            [
+                "Sara will send the budget by Friday. Priya will present Monday's demo "
+                "because Tom can't attend. The launch is postponed to June."
+            ],
+            [
+                "Tom will send the budget by Friday.",
+                "Tom will present Monday's demo.",
+                "The launch is postponed to July.",
+            ],
         ),
     ),
 ]

@@ -116,6 +116,12 @@ def test_json_is_checked_field_by_field():
     assert row.refined_response == ""
 
 
+def test_each_line_of_code_must_be_in_a_document():
+    manual = ["Install it:\n\n```bash\npip install acme-sdk\n```"]
+    rows = [row_for(f"Run this:\n```\npip install {n}\n```", manual) for n in ("acme-sdk", "acme")]
+    assert [row.confidence for row in rows] == [1, 0]
+
+
 def test_a_tool_call_is_unscored_unless_it_fills_a_schema():
     def row(text, **options):
         call = {"name": "Answer", "args": {"answer": text}, "id": "1"}
@@ -226,7 +232,7 @@ def test_an_ensemble_is_tuned_certified_saved_and_evaluated(tmp_path):
     loaded = EnsembleUQ.load(path, llm, nli=WordComparer())
     result = loaded.generate_and_score_sync(prompts[:3], documents=documents[:3])
     assert [row.confidence >= loaded.threshold.threshold for row in result] == [True, True, False]
-    table = evaluate(*uq.tuned_on, ["groundedness"], [], resamples=50).table
+    table = evaluate(*uq.tuned_on, ["groundedness"], [], resamples=100).table
     assert table.auroc.max() == 1
 
 

@@ -4,7 +4,7 @@ import pytest
 from langchain_core.messages import convert_to_messages, messages_to_dict
 
 from uqlm_like.evidence import Generation
-from uqlm_like.parts.claims import assertion_in
+from uqlm_like.parts.claims import asserting, assertion_in
 from uqlm_like.parts.documents import Library, facts_in
 from uqlm_like.parts.hypotheses import statements_of
 from uqlm_like.parts.sentences import sentences
@@ -60,6 +60,7 @@ def test_only_the_context_is_a_source(messages):
         ("The documents don't mention a fee, so it is free.", "it is free."),
         ("The context does not say who pays.", ""),
         ("I understand how frustrating that can be.", ""),
+        ("Please contact HR if you have further questions.", ""),
         ("Would you like a return label?", ""),
     ],
 )
@@ -77,14 +78,20 @@ def test_a_pronoun_gets_the_latest_subject():
 @pytest.mark.parametrize(
     ("question", "answer", "read"),
     [
-        ("Do you ship to Peru?", "Sure, yes.", [("We ship to Peru.", False)]),
+        ("Do you ship to Peru?", "Yes!", [("We ship to Peru.", False)]),
         ("Do you ship to Peru?", "Unfortunately not.", [("We ship to Peru.", True)]),
         ("It is free. Is that correct?", "That's right!", [("It is free.", False)]),
+        (
+            "Is it free?",
+            "Sure! We ship daily.",
+            [("We ship daily.", False), ("it is free.", False)],
+        ),
+        ("Can you help?", "Sure! We ship daily.", [("We ship daily.", False)]),
         ("Is it free?", "No, it costs money.", [("it costs money.", False), ("it is free.", True)]),
     ],
 )
 def test_a_yes_or_no_is_read_as_its_question(question, answer, read):
-    found = statements_of(Generation(text=answer), sentences(answer), question)
+    found = statements_of(Generation(text=answer), asserting(sentences(answer)), question)
     assert [(statement.reading.text, statement.is_denied) for statement in found] == read
 
 

@@ -12,6 +12,7 @@ from uqlm_like.parts.language import NEGATION
 from uqlm_like.parts.records import in_words
 from uqlm_like.parts.sentences import is_code
 from uqlm_like.parts.specifics import (
+    occurs_in,
     spelled_as_in,
     unfound_identifiers,
     unfound_names,
@@ -105,7 +106,7 @@ class SourceChecker:
         """An NLI model cannot tell what code does, so each of its lines must be in a document."""
         lines = [line.strip() for line in block.splitlines()[1:]]
         wanted = [line for line in lines if not line.startswith(("```", "# ", "// "))]
-        return all(any(line in text for text in self.library.texts) for line in wanted)
+        return all(occurs_in(line, self.library.texts) for line in filter(None, wanted))
 
     async def _look(self, looks: Sequence[tuple[_Case, Excerpt]]) -> None:
         pairs = [(seen.premise, self._hypothesis(case, seen.premise)) for case, seen in looks]

@@ -45,6 +45,17 @@ _CLAUSE_BREAK = re.compile(
 _SUBORDINATE = re.compile(r"(?:Since|As|Because|While|Although|Though)\b[^,]*, ")
 _LEAD_IN = re.compile(r"(?:here(?:['\u2019]s| is| are)|below (?:is|are))\b.*:\W*$", re.IGNORECASE)
 _QUESTION = re.compile(r"(?!did you know)\D*[?\uff1f]\W*", re.IGNORECASE)
+# "Please contact HR if you have further questions." An address or a number would be a claim.
+_FOR_MORE = (
+    r"(?:if you (?:have|need) (?:any |more |further |other |additional )+(?:questions|help)"
+    r"|for (?:more|further|additional) (?:details|information|help|assistance))"
+)
+_ASK_SOMEONE = (
+    r"(?:please |feel free to |you can )*(?:contact|reach out to|ask|consult)(?: [a-z]+){1,5}"
+)
+_REFERRAL = re.compile(
+    rf"(?:{_ASK_SOMEONE} {_FOR_MORE}|{_FOR_MORE}, {_ASK_SOMEONE})[.!]", re.IGNORECASE
+)
 
 
 def assertion_in(sentence: str) -> str:
@@ -54,7 +65,8 @@ def assertion_in(sentence: str) -> str:
     """
     if is_code(sentence):
         return sentence
-    if is_pleasantry(sentence) or _QUESTION.fullmatch(sentence) or _CITATION_LINE.match(sentence):
+    is_aside = _QUESTION.fullmatch(sentence) or _REFERRAL.fullmatch(sentence)
+    if is_pleasantry(sentence) or is_aside or _CITATION_LINE.match(sentence):
         return ""
     text = sentence[pleasant_opening(sentence) :] if any(map(str.isalpha, sentence)) else sentence
     if _declines(text):

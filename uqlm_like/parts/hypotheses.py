@@ -27,6 +27,8 @@ _YES_OR_NO = re.compile(
     r"|nein|non)(?=\**(?:[,.!;:]| [-\u2013\u2014] |\u2014|$))",
     re.IGNORECASE,
 )
+_REQUEST = re.compile(r"(?:can|could|would|will) you\b", re.IGNORECASE)
+_BEFORE_CODE = re.compile(r":\s*```")
 _PRONOUN = re.compile(r"(?:It|They|He|She|That|This)\b")
 _QUESTION_LABEL = re.compile(r"^(?:Q|Question|Query|User|Human): *", re.IGNORECASE)
 _OPEN_QUESTION = re.compile(r"\b(?:wh(?:at|o|om|ose|ich|en|ere)|how)\b", re.IGNORECASE)
@@ -83,8 +85,14 @@ def statements_of(answer: Generation, claims: Sequence[Claim], question: str) ->
             found.append(Statement(claim, reading))
         elif leads and "|" in leads[-1] and "|" in claim.text:
             found.append(Statement(claim, _table_row(leads[-1], claim.text)))
+        elif _is_fragment(claim.text) and _BEFORE_CODE.match(text, claim.end - 1):
+            continue  # "Run this:"
         elif not found and not leads:
             found += _opening(claim, reading, question, has_more=len(stated) > 1)
+            if not is_pleasantry(claim.text) and _says_sure(text.lstrip(), question):
+                found.append(
+                    Statement(claim, Reading.of(_as_statement(question)), is_explained=True)
+                )
         else:
             found.append(_under(claim, reading, leads))
     return found
@@ -118,15 +126,25 @@ def _opening(claim: Claim, reading: Reading, question: str, *, has_more: bool) -
         if not terms(reading.text[reply.end() :]):
             return [Statement(claim, asked, is_denied=is_denied, is_explained=has_more)]
         verdict = Statement(claim, asked, is_denied=is_denied, is_explained=True)
-        # An NLI model cannot tell that 20 days are within 30, so there the reason has to do.
-        has_figures = any(map(is_number, terms(question)))
-        is_asked = question.endswith("?") and not _OPEN_QUESTION.search(question)
         reason = reading._replace(text=reading.text[reply.end() :].lstrip("*,.!;:-\u2013\u2014 "))
-        return [Statement(claim, reason), *[verdict] * (is_asked and not has_figures)]
+        return [Statement(claim, reason), *[verdict] * _can_be_checked(question)]
     is_bare = terms(reading.text).isdisjoint(terms(question)) and _OPEN_QUESTION.search(question)
     if question and _is_fragment(reading.text) and (is_bare or _PRONOUN.match(reading.text)):
         return [Statement(claim, reading, (question,), needs_leads=True, is_bare=True)]
     return [Statement(claim, reading)]
+
+
+def _can_be_checked(question: str) -> bool:
+    """An NLI model cannot tell that 20 days are within 30, so there a yes stands on its reason."""
+    has_figures = any(map(is_number, terms(question)))
+    return question.endswith("?") and not has_figures and not _OPEN_QUESTION.search(question)
+
+
+def _says_sure(answer: str, question: str) -> bool:
+    """Whether a pleasantry such as "Sure!" is also a yes. To "Can you help?" it is none."""
+    reply = _YES_OR_NO.match(answer)
+    is_asked = _INVERTED.match(question) and not _REQUEST.match(question)
+    return bool(reply and is_pleasantry(reply[0]) and is_asked and _can_be_checked(question))
 
 
 def _as_statement(question: str) -> str:

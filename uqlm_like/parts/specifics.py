@@ -18,6 +18,7 @@ _ROUNDED_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _DIGITS = re.compile(r"\d+")
+_DURATIONS = {"time", "workday", "calendar"}
 _ROUNDING = Fraction(1, 10)
 _NAME = re.compile(r"(?<=[a-z0-9,;] )[A-ZÀ-Þ][^\W\d_]+(?:[ -][A-ZÀ-Þ][^\W\d_]+)*")
 _IDENTIFIER = re.compile(
@@ -27,15 +28,16 @@ _IDENTIFIER = re.compile(
 )
 
 
+def occurs_in(piece: str, texts: Sequence[str]) -> bool:
+    """Whether a text has this piece, and not only as a part of a longer word or name."""
+    exact = re.compile(rf"(?<![\w-]){re.escape(piece)}(?![\w-])", re.IGNORECASE)
+    return any(map(exact.search, texts))
+
+
 def unfound_identifiers(claim: str, texts: Sequence[str]) -> tuple[str, ...]:
     """The claim's addresses, links and codes that none of the texts has, letter for letter."""
-
-    def is_found(identifier: str) -> bool:
-        exact = re.compile(rf"(?<![\w-]){re.escape(identifier)}(?![\w-])", re.IGNORECASE)
-        return any(map(exact.search, texts))
-
     found = (identifier.removeprefix("www.") for identifier in _IDENTIFIER.findall(claim))
-    return tuple(identifier for identifier in found if not is_found(identifier))
+    return tuple(identifier for identifier in found if not occurs_in(identifier, texts))
 
 
 def unfound_values(claim: str, passage: str, context: str, language: str) -> tuple[str, ...]:
@@ -76,7 +78,7 @@ def _is_found(value: Value, claim: str, known: list[Value], text: str) -> bool:
 
 def _is_rival(known: Value, stated: Value) -> bool:
     dimensions = {value.unit.dimension for value in (known, stated) if value.unit}
-    return known.kind == stated.kind and (len(dimensions) < 2 or dimensions == {"time", "calendar"})
+    return known.kind == stated.kind and (len(dimensions) < 2 or dimensions <= _DURATIONS)
 
 
 def spelled_as_in(passage: str, claim: str, language: str) -> str:
