@@ -127,8 +127,17 @@ def _restated(said: str, question: Question) -> float:
     return len(question.content_stems & stems_of(said)) / max(1, len(question.content_stems))
 
 
+def _highest_weight(text: str, span: Span, question: Question) -> float:
+    """A bound on what `_within` can find, so that most sentences need not be weighed."""
+    may_choose = question.options or question.wanted == "yes_or_no"
+    is_a_value = question.value_of(text[slice(*trimmed(text, span))])
+    return _CERTAIN if may_choose or is_a_value else _GOOD
+
+
 def _best_of(text: str, spans: Sequence[Span], question: Question, *, concludes: bool) -> Found:
     """The best answer in these sentences, of which each counts less than the one before."""
+    if len(spans) == 1:
+        return _within(text, spans[0], question, concludes=concludes)
     best, most = None, 0.0
     for place, span in enumerate(spans[:_SENTENCES_WEIGHED]):
         said = text[slice(*span)]
@@ -137,7 +146,7 @@ def _best_of(text: str, spans: Sequence[Span], question: Question, *, concludes:
         if concludes and question.wanted == "number" and not any(map(str.isdigit, said)):
             standing -= 3  # in such a sentence, "one" is seldom the result
         standing -= (2.5 if concludes else 1.5) * place
-        if best is None or standing + _CERTAIN > most:
+        if best is None or standing + _highest_weight(text, span, question) > most:
             found = _within(text, span, question, concludes=concludes)
             if best is None or standing + found.weight > most:
                 best, most = found, standing + found.weight
@@ -159,8 +168,10 @@ def _states_the_result(first: str, later: Sequence[str], question: Question) -> 
 
 def _is_worked(text: str, statements: Sequence[Span], question: Question) -> bool:
     """Whether a text reasons its way to the answer, where a chat answer starts with it."""
+    if len(statements) < 2:
+        return False
     first = text[slice(*trimmed(text, statements[0]))]
-    if len(statements) < 2 or _YES_OR_NO.match(first) or question.value_of(first):
+    if _YES_OR_NO.match(first) or question.value_of(first):
         return False
     last = [text[slice(*span)] for span in statements[-2:]]
     if _PLANS.match(text) or _PLANS.match(first) or _YES_OR_NO.fullmatch(last[-1].rstrip(".*")):

@@ -11,6 +11,7 @@ from uqlm_like.evidence import Generation, Parts, Span
 from uqlm_like.parts.asking import Question, read_question
 from uqlm_like.parts.final_answer import Found, find_final_answer
 from uqlm_like.parts.labels import find_label
+from uqlm_like.parts.marks import enclosed_answer, labelled_answer
 from uqlm_like.parts.pleasantries import is_pleasantry
 from uqlm_like.parts.statements import CONCLUDES, declines, statements_in, trimmed
 from uqlm_like.parts.structured_answer import has_fields
@@ -68,6 +69,12 @@ def _read_prose(text: str, prompt: str, truncated: bool, shape: str | None) -> P
     """`shape` is the row's, or None for the response, which decides it."""
     text = text.replace("\u00a0", " ")
     question, statements = read_question(prompt), statements_in(text)
+    if (
+        shape == "open_ended"
+        and statements
+        and not (enclosed_answer(text) or labelled_answer(text))
+    ):
+        return _OPEN_ENDED
     found = find_final_answer(text, statements, question)
     if found is None:
         if declines(text) and not _TRANSLATES.search(question.text):

@@ -63,6 +63,8 @@ def trimmed(text: str, span: Span) -> Span:
         inner = text[start:end].lstrip()
         start = end - len(inner)
         inner = inner.rstrip().rstrip(".,。，")
+        if inner[:1].isalnum() and inner[-1].isalnum():
+            return start, start + len(inner)
         if inner.count("**") == 1:
             start += 2 * inner.startswith("**")
             inner = inner.removeprefix("**").removesuffix("**")
