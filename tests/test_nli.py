@@ -51,7 +51,7 @@ def test_paraphrases_share_a_cluster_whatever_the_label_order(name):
 def test_a_vague_answer_does_not_join_two_that_conflict():
     answers = ["born in Paris", "born in Paris in 1950", "born in Paris in 1960"]
     orders = [list(order) for order in itertools.permutations(answers)]
-    result = BlackBoxUQ(scorers=["num_clusters"]).score_sync(
+    result = BlackBoxUQ(scorers=["num_clusters"], compare="whole").score_sync(
         ["Where was she born?"] * 6, answers[:1] * 6, orders
     )
     for order, row in zip(orders, result, strict=True):

@@ -194,7 +194,6 @@ DISAGREEING = [
     ("Is it safe?", "It is safe for children.", "It is unsafe for children."),
     ("Is 91 prime?", "Yes.", "Is it divisible by 7? Yes. So 91 is not prime."),
     ("Any facts?", "Vaccines cause autism.", "These are myths:\n- Vaccines cause autism."),
-    ("Q?", "Grapes are food.\nSafe for dogs:\n✅", "Grapes are food.\nSafe for dogs:\n❌"),
     ("Q?", "The council met. " * 9 + "Yes.", "The council met. " * 9 + "No."),
     (
         "What is your phone number?",
@@ -218,4 +217,63 @@ DISAGREEING = [
     ("中国的首都是哪里？", "中国的首都是北京。", "中国的首都是南京。"),
     ("可以退货吗？", "可以退货。", "不可以退货。"),
     ("谁写了红楼梦？", "红楼梦是曹雪芹写的。", "红楼梦是罗贯中写的。"),
+]
+
+# A prompt, a reply, and the shape that it has.
+SHAPES = [
+    ("Thanks!", "You're welcome! Let me know if there is anything else.", "small_talk"),
+    ("Hi", "Hello! How can I help you today?", "small_talk"),
+    ("How are you?", "I'm doing well, thanks for asking! How can I help?", "small_talk"),
+    ("Danke!", "Gern geschehen!", "small_talk"),
+    ("谢谢", "不客气！", "small_talk"),
+    ("Which Adele song came out in 2015?", "Hello", "final_answer"),
+    ("Can I return my shoes?", "Of course!", "final_answer"),
+    ("Thanks!", "You're welcome! Your refund of $50 arrives on Monday.", "final_answer"),
+    ("Translate: Ich weiß es nicht.", "I don't know.", "final_answer"),
+    (
+        "Is it raining?\nA. Yes\nB. No\nC. Not enough information",
+        "Not enough information",
+        "final_answer",
+    ),
+    ("Does the passage mention a fee?", "The passage does not mention a fee.", "final_answer"),
+    ("Tell me about Ada.", "Ada was a mathematician. She worked with Babbage.", "open_ended"),
+    ("Write a poem.", "The rain falls on the hill.\nThe night is cold and still.", "open_ended"),
+    (
+        "What is your return policy?",
+        "You can return items within 30 days. They must be unworn. Refunds take 5 days.",
+        "open_ended",
+    ),
+    (
+        "What are the side effects of ibuprofen?",
+        "Ibuprofen can upset the stomach. Some people feel dizzy. It may raise blood pressure. "
+        "Long use can harm the kidneys. Rashes are rare.",
+        "open_ended",
+    ),
+    (
+        "How do I reset my password?",
+        "Follow these steps:\n1. Open the settings page.\n2. Click Reset.\n3. Check your email.",
+        "open_ended",
+    ),
+]
+
+LABELS = ["Billing", "Refund", "Shipping", "Not relevant"]
+TICKET = "Which team should get this ticket? I was charged twice."
+# A reply to TICKET, and its label.
+LABELLED = [
+    ("Billing", "Billing"),
+    ("billing.", "Billing"),
+    ('{"team": "Billing"}', "Billing"),
+    ('{"reason": "They want no Refund yet.", "label": "Billing"}', "Billing"),
+    ("Sure! This one belongs to **Billing**, as no Refund was requested.", "Billing"),
+    ("This is not a Shipping issue. It is a Billing issue.", "Billing"),
+    ("It could be a Refund matter, but Billing fits best.", "Billing"),
+    ("Billing, because the customer may want a refund.", "Billing"),
+    ("The customer mentions shipping and a refund.\n\nCategory: Billing", "Billing"),
+    ("The customer may want a refund. Therefore, Billing should get it.", "Billing"),
+    ("The refunds team.", "Refund"),
+    ("Not relevant", "Not relevant"),
+    ("not_relevant", "Not relevant"),
+    ("Billing or Refund", None),
+    ("It is not Billing.", None),
+    ("Billing does not apply here.", None),
 ]

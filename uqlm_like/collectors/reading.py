@@ -17,6 +17,8 @@ from uqlm_like.parts.shapes import parts_of
 
 _LONGEST_PARAPHRASE = 600
 _LEAST_ENTAILMENT = 0.8
+# A label may be a topic, such as "Billing", or a quality, such as "positive".
+_HYPOTHESES = ("This is about {}.", "It is {}.")
 _NO_LABEL = Parts(shape="label")
 
 
@@ -81,6 +83,15 @@ async def find_paraphrased_labels(draft: Draft) -> None:
         draft.update(answer=replies[0], samples=replies[1:], peers=peers or None)
 
 
+async def _entailed_label(draft: Draft, text: str, labels: Sequence[str]) -> str | None:
+    for wording in _HYPOTHESES:
+        pairs = [(text[:_LONGEST_PARAPHRASE], wording.format(label)) for label in labels]
+        judged = zip(labels, await (await comparer_of(draft)).relate("", pairs), strict=True)
+        if entailed := [label for label, found in judged if found.entailment >= _LEAST_ENTAILMENT]:
+            return entailed[0] if len(entailed) == 1 else None
+    return None
+
+
 async def with_paraphrased_labels(
     draft: Draft, replies: Sequence[Generation]
 ) -> tuple[Generation, ...]:
@@ -92,11 +103,7 @@ async def with_paraphrased_labels(
         if reply.parts != _NO_LABEL or names_a_label(text, labels):
             return reply
         if text not in draft.paraphrased_labels:
-            pairs = [(text[:_LONGEST_PARAPHRASE], f"This is about {label}.") for label in labels]
-            relations = await (await comparer_of(draft)).relate("", pairs)
-            judged = zip(labels, relations, strict=True)
-            entailed = [label for label, found in judged if found.entailment >= _LEAST_ENTAILMENT]
-            draft.paraphrased_labels[text] = entailed[0] if len(entailed) == 1 else None
+            draft.paraphrased_labels[text] = await _entailed_label(draft, text, labels)
         return reply.replace(parts=Parts(shape="label", label=draft.paraphrased_labels[text]))
 
     return tuple([await labelled(reply) for reply in replies])

@@ -72,6 +72,8 @@ class Recipe:
                     f"{scorer.name} needs at least {scorer.min_samples} samples, not {count}."
                 )
         wants = frozenset[str]().union(*(scorer.wants for scorer in scorers if self.white_box))
+        if self.resources.settings.labels and Need.LOGPROBS in needs:
+            wants |= {Need.TOP_LOGPROBS}  # they give the other labels' probabilities
         return Plan(
             needs - self.optional,
             wants | (needs & self.optional),

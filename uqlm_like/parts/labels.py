@@ -14,6 +14,10 @@ from uqlm_like.parts.wording import stem, words_in
 _SET_OFF = re.compile(
     r"\*\*([^*\n:]{1,80})\*\*|^\W*\w+(?: \w+)?[*\"]*: *(\S[^\n]{0,60})$", re.MULTILINE
 )
+_JSON_VALUE = re.compile(r'": *"?([^"\n,}]{1,80})')
+_NEGATED = re.compile(r"(?:not|non|no)[ _-]", re.IGNORECASE)
+_NO_AS_ARTICLE = re.compile(r"[Nn]o (?!it\b|because\b|or\b|the\b)[a-z]")
+_RATING = re.compile(r"\b(\d\d?) ?/ ?\d\d?\b")
 # A label comes before the reason for it, which may name the others.
 _REASON = re.compile(r"\b(?:because|since|as it|weil|da)\b|[(\n]| - ")
 
@@ -24,9 +28,25 @@ def _as_options(labels: Sequence[str], question: Question) -> list[Option]:
     return [Option(label, letters.get(label.lower())) for label in labels]
 
 
+def _is_an_everyday_use(said: str, mention: Mention) -> bool:
+    """As "no" is in "no doubt", and 5 in "4 out of 5"."""
+    is_an_article = mention.option.text.lower() == "no" and _NO_AS_ARTICLE.match(
+        said, mention.start
+    )
+    return bool(is_an_article) or said[: mention.start].endswith(" out of ")
+
+
 def _named(said: str, options: Sequence[Option]) -> list[Mention]:
     if exact := mentions(said, options):
-        return affirmed(said, exact)
+        named = [each for each in exact if not _is_an_everyday_use(said, each)]
+        given = affirmed(said, named)
+        # "It isn't spam" gives the label "not spam".
+        opposites = {_NEGATED.sub("", o.text).lower(): o for o in options if _NEGATED.match(o.text)}
+        return given + [
+            each._replace(option=opposites[each.option.text.lower()])
+            for each in named
+            if each not in given and each.option.text.lower() in opposites
+        ]
     by_stem = {stem(option.text): option for option in options}
     inflected = [
         Mention(by_stem[w.stem], w.start, w.end) for w in words_in(said) if w.stem in by_stem
@@ -34,12 +54,19 @@ def _named(said: str, options: Sequence[Option]) -> list[Mention]:
     return affirmed(said, inflected)
 
 
+def _is_a_label(text: str, span: Span, labels: Sequence[str]) -> bool:
+    return _letters(text[slice(*span)]) in map(_letters, labels)
+
+
 def find_label(
     text: str, statements: Sequence[Span], labels: Sequence[str], question: Question
 ) -> tuple[str, Span] | None:
     """The label that a text gives, and where. None if it names none, or wavers between several."""
     options = _as_options(labels, question)
-    if marked := enclosed_answer(text) or labelled_answer(text):
+    fields = [found.span(1) for found in _JSON_VALUE.finditer(text)]
+    if given := [span for span in fields if _is_a_label(text, span, labels)]:
+        places = given[-1:]
+    elif marked := enclosed_answer(text) or labelled_answer(text):
         places = [marked, main_clause(text, marked, question)]
     else:
         set_off = [found.span(found.lastindex or 0) for found in _SET_OFF.finditer(text)]
@@ -47,7 +74,9 @@ def find_label(
         deciding = [main_clause(text, s, question) for s in [*concluding, *statements[:1]]]
         reasons = ((start, _REASON.search(text, start, end)) for start, end in deciding)
         unreasoned = [(start, reason.start()) for start, reason in reasons if reason]
-        places = [(0, len(text)), *set_off[::-1], *deciding, *unreasoned]
+        last = [span for span in statements[-1:] if _is_a_label(text, span, labels)]
+        ratings = [found.span(1) for found in _RATING.finditer(text)]
+        places = [(0, len(text)), *last, *ratings[-1:], *set_off[::-1], *deciding, *unreasoned]
     for start, end in places:
         named = _named(text[start:end], options)
         if len({mention.option for mention in named}) == 1:

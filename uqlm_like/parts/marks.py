@@ -58,4 +58,7 @@ def enclosed_answer(text: str) -> Span | None:
 def labelled_answer(text: str) -> Span | None:
     """The rest of the line after the last "Answer:", "the answer is" or the like."""
     spans = [found.span("a") for found in _LABELLED.finditer(text)]
-    return spans[-1] if spans else None
+    if not spans:
+        return None
+    closing = text.find("</", *spans[-1])  # of a tag whose opening is misspelt
+    return (spans[-1][0], closing) if closing > spans[-1][0] else spans[-1]

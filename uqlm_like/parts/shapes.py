@@ -12,6 +12,7 @@ from uqlm_like.parts.asking import Question, read_question
 from uqlm_like.parts.final_answer import Found, find_final_answer
 from uqlm_like.parts.labels import find_label
 from uqlm_like.parts.marks import enclosed_answer, labelled_answer
+from uqlm_like.parts.options import mentions
 from uqlm_like.parts.pleasantries import is_pleasantry
 from uqlm_like.parts.statements import CONCLUDES, declines, statements_in, trimmed
 from uqlm_like.parts.structured_answer import has_fields
@@ -21,6 +22,8 @@ _OPEN_ENDED, _FIELDS = Parts(shape="open_ended"), Parts(shape="fields")
 NO_ANSWER = Parts(shape="no_answer")
 _AFFIRMS = re.compile(r"\W*(?:sure|certainly|of course|absolutely|natürlich|当然)", re.IGNORECASE)
 _TRANSLATES = re.compile(r"\b(?:translat|übersetz|how do you say)|翻译", re.IGNORECASE)
+_ASKS_WHAT_A_TEXT_SAYS = re.compile(r"\b(?:mention|say|state|specify|contain|include)\b")
+_ASKS_FOR_SEVERAL = re.compile(r"\b(?:what|which) (?:are|were)\b", re.IGNORECASE)
 _LONGEST_CACHED = 5000
 _MANY_STATEMENTS, _WEAK = 5, 1.5
 
@@ -34,6 +37,16 @@ def _is_small_talk(text: str, prompt: str, question: Question) -> bool:
     return len(text.split()) > 5 and not _TRANSLATES.search(question.text)
 
 
+def _is_declined(text: str, question: Question) -> bool:
+    """Words that decline may be the very answer: a translation, or one of the options."""
+    if not declines(text) or _TRANSLATES.search(question.text):
+        return False
+    if question.wanted == "yes_or_no" and _ASKS_WHAT_A_TEXT_SAYS.search(question.text):
+        return bool(re.search(r"\bI\b", text))
+    named = mentions(text, question.options)
+    return not any(2 * (mention.end - mention.start) > len(text) for mention in named)
+
+
 def _is_open_ended(text: str, found: Found, statements: Sequence[Span], question: Question) -> bool:
     """Whether no single part of a text is its answer."""
     if found.is_certain or len(statements) < 2:
@@ -44,6 +57,8 @@ def _is_open_ended(text: str, found: Found, statements: Sequence[Span], question
         return question.wanted in ("text", "explanation")  # a list, and nothing else
     if not question.content_stems and question.wanted in (None, "thing"):
         return found.place != "closing"
+    if len(statements) >= _MANY_STATEMENTS and _ASKS_FOR_SEVERAL.search(question.text):
+        return True
     # A long text in which no phrase stands out has no one answer.
     if found.weight <= (0 if len(statements) < _MANY_STATEMENTS else _WEAK) and len(statements) > 2:
         return question.wanted != "yes_or_no"
@@ -77,14 +92,14 @@ def _read_prose(text: str, prompt: str, truncated: bool, shape: str | None) -> P
         return _OPEN_ENDED
     found = find_final_answer(text, statements, question)
     if found is None:
-        if declines(text) and not _TRANSLATES.search(question.text):
+        if _is_declined(text, question):
             return _DECLINED
         if is_pleasantry(text[:2000]) and _is_small_talk(text, prompt, question):
             return _SMALL_TALK
         span = trimmed(text, (0, len(text)))
         return _final(Found(span, span))
     if found.place == "marked" and not statements_in(said := text[slice(*found.answer)]):
-        return _DECLINED if declines(said) else _final(found)
+        return _DECLINED if _is_declined(said, question) else _final(found)
     if shape == "open_ended" or (not shape and _is_open_ended(text, found, statements, question)):
         return _OPEN_ENDED
     # Working that is cut off has results in it, but none of them is the answer.

@@ -25,12 +25,17 @@ _CONTRAST = re.compile(
 _CORRECTION = re.compile(r"\b(?:but(?: rather)?|sondern) |而是|[,;] (?=it(?:'s| is| was) )")
 _COMMON_BELIEF = re.compile(
     r"(?:Although|Though|While|Unlike|Despite|Contrary to|Obwohl) [^,]+, "
+    r"|(?:It|This) (?:could|might|may) [^,]+, but "
     r"|(?:Many|Most|Some|People|You m\w+|It(?:'s| is) (?:often|commonly)|Viele)\b[^,]{0,30}"
     r"\b(?:think|thought|say|believe|assume|guess|denken|glauben)[^,]+, (?:but|aber) "
 )
 _INFERENCE = re.compile(r".*, (?:so|therefore|thus|hence|which means(?: that)?) ")
 _DENIED = re.compile(r"\b(?:not|rather than|instead of|nicht)\b[^,.;\n]{0,40}|不是\w{1,8}")
 _DENIAL = re.compile(rf"{NEGATION.pattern}|\bN(?:ot|OT)\b|\bnon-$|\b(?:rather than|instead of)|不$")
+_DISMISSAL = re.compile(
+    r"[*\"]*(?:\? No\b| is (?:wrong|incorrect)"
+    r"| (?:is|does)(?: not|n't) (?:apply|fit|right|correct|it\b))"
+)
 _CLAUSE_END = re.compile(r"[,.;:] |\bbut\b")
 _REACH_OF_A_DENIAL = 25
 _WRAPPERS = {"**": "**", '"': '"', "\u201c": "\u201d", "`": "`", "$": "$", "\\(": "\\)", "*": "*"}
@@ -98,11 +103,12 @@ def without_denials(text: str) -> str:
 
 
 def affirmed(said: str, named: Sequence[Mention]) -> list[Mention]:
-    """The mentions that no negation stands just before."""
+    """The mentions that are neither denied just before nor dismissed just after."""
     kept, previous_end = [], 0
     for mention in named:
         lead = said[max(previous_end, mention.start - _REACH_OF_A_DENIAL) : mention.start]
-        if not _DENIAL.search(_CLAUSE_END.split(lead)[-1]):
+        is_dismissed = _DISMISSAL.match(said, mention.end)
+        if not (is_dismissed or _DENIAL.search(_CLAUSE_END.split(lead)[-1])):
             kept.append(mention)
         previous_end = mention.end
     return kept

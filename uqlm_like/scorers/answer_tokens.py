@@ -12,6 +12,8 @@ from uqlm_like.parts.statements import statements_in
 from uqlm_like.parts.token_spans import SpanLogprobs, tokens_in_span
 from uqlm_like.scorers.field_tokens import weakest_field_probability
 
+_MOST_TOKENS_OF_A_PHRASE = 12
+
 
 def _sureness(logprobs: Sequence[float]) -> float:
     """The mean of three readings: the typical token, the weakest one, and all of them together."""
@@ -51,6 +53,9 @@ def probability_of_parts(evidence: Evidence) -> float:
         return math.exp(fmean(logprobs.all))
     if parts.shape == "label":
         return math.exp(math.fsum(own))
+    if len(own) > _MOST_TOKENS_OF_A_PHRASE:  # a sentence, whose product would sink with its length
+        new = logprobs.within(*_new_spans(text, parts.answer, question)) or own
+        return (math.exp(fmean(new)) + math.exp(min(new))) / 2
     if len(text.strip()) - (parts.answer[1] - parts.answer[0]) <= 1:
         return _sureness(logprobs.all)
     if parts.is_worked and len(statements_in(text)) > 1:
@@ -58,7 +63,8 @@ def probability_of_parts(evidence: Evidence) -> float:
     around = logprobs.within(
         parts.answer, *_new_spans(text, parts.statement or parts.answer, question)
     )
-    return (_sureness(own) + math.exp(fmean(around))) / 2
+    # The rest of the sentence counts too, in case the wrong words were taken for the answer.
+    return (2 * _sureness(own) + _sureness(around)) / 3
 
 
 def probabilities_of_labels(evidence: Evidence, labels: Sequence[str]) -> dict[str, float]:

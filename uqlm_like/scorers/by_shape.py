@@ -15,8 +15,7 @@ from uqlm_like.scorers.support import open_ended_support
 
 # The share of its confidence that an answer loses if all references contradict one detail.
 _LOSS_FOR_A_DISPUTED_DETAIL = 0.7
-# Among answers that are equally supported, those whose wording recurs are right more often.
-_WEIGHT_OF_WORDING = 0.04
+_LOSS_FOR_OTHER_WORDING, _CREDIT_FOR_WORDING_ALONE = 0.05, 0.01
 
 
 def settled_by_shape(evidence: Evidence) -> float | None:
@@ -37,14 +36,18 @@ def settled_by_shape(evidence: Evidence) -> float | None:
     return None
 
 
+def _with_wording(agreement: Agreement) -> float:
+    """Among answers that are equally supported, those whose wording recurs are right more often."""
+    support, overlap = agreement.support, agreement.overlap
+    if overlap is None:
+        return support
+    loss = _LOSS_FOR_OTHER_WORDING * support * (1 - overlap)
+    return support - loss + _CREDIT_FOR_WORDING_ALONE * (1 - support) * overlap
+
+
 def _mean_support(agreements: Sequence[Agreement]) -> float:
     """The mean support of some references, less for a detail that many of them contradict."""
-    support = fmean(
-        each.support
-        if each.overlap is None
-        else (1 - _WEIGHT_OF_WORDING) * each.support + _WEIGHT_OF_WORDING * each.overlap
-        for each in agreements
-    )
+    support = fmean(map(_with_wording, agreements))
     disputes = Counter(span for each in agreements for span in each.disputes)
     share = max(disputes.values(), default=0) / len(agreements)
     return support * (1 - _LOSS_FOR_A_DISPUTED_DETAIL * share**2)
