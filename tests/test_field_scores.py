@@ -94,6 +94,13 @@ def test_a_model_is_asked_only_about_free_text_that_differs_and_counts():
     assert math.isnan(confidences(row)["note"])
 
 
+@pytest.mark.parametrize("options", [{"kind": LongTextUQ}, {"scorers": ["entailment"]}])
+def test_other_scorers_of_meaning_judge_each_free_text_too(options):
+    samples = [INVOICE | {"note": note} for note in ("within the month pay", "never pay us")]
+    [row] = scored(INVOICE, *samples, **options)
+    assert row.confidence == confidences(row)["note"] == 0.5
+
+
 def test_whole_answers_agree_only_when_equal():
     reworded = INVOICE | {"note": "within the month pay"}
     [row] = scored(INVOICE, reworded, reworded, compare="whole")

@@ -15,9 +15,10 @@ from uqlm_like.concurrency import together
 from uqlm_like.errors import Unscorable, UQError, describe
 from uqlm_like.evidence import Evidence, Generation
 from uqlm_like.llm.answers import ready_to_compare, without_calls_to
-from uqlm_like.needs import prerequisites
+from uqlm_like.needs import Need, prerequisites
 
 MOST_ANSWER_CHARACTERS = 200_000
+_COMPARE_FIELDS = (Need.CLUSTERS, Need.RELATIONS, Need.SUPPORT)
 
 
 async def complete(draft: Draft, plan: Plan) -> None:
@@ -38,7 +39,10 @@ async def complete(draft: Draft, plan: Plan) -> None:
     evidence = draft.evidence = without_stale(draft.evidence)
     if evidence.answer is None or evidence.answer.is_blank or "answer" in evidence.failures:
         return
-    missing = [k for k in collectors_for(plan.needs) if k.is_missing(evidence, draft.setup)]
+    needs = plan.needs
+    if evidence.shape == "fields" and not needs.isdisjoint(_COMPARE_FIELDS):
+        needs |= {Need.AGREEMENTS}  # they say which field is disputed
+    missing = [k for k in collectors_for(needs) if k.is_missing(evidence, draft.setup)]
     await _fetch_all(draft, missing)
     if draft.evidence.unfinished and not any(k.makes in draft.evidence.failures for k in missing):
         draft.update(unfinished=None)

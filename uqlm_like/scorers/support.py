@@ -14,6 +14,7 @@ from uqlm_like.evidence import Evidence, Relation
 from uqlm_like.needs import Need
 from uqlm_like.parts.language import language_of
 from uqlm_like.parts.question import question_in
+from uqlm_like.parts.sentences import is_code
 from uqlm_like.parts.subjects import subject_of
 from uqlm_like.parts.terms import terms
 
@@ -42,6 +43,8 @@ def open_ended_support(evidence: Evidence) -> float:
     told = [terms(sample.compared_text) for sample in evidence.samples]
     table, worst = evidence.require(evidence.support, Need.SUPPORT), 0.0
     for claim, relations in zip(evidence.claims or (), table, strict=True):
+        if is_code(claim.text):  # a sample with another example does not contradict this one
+            continue
         # NLI models also see a contradiction between texts that have nothing in common.
         disputes = (
             (relation.contradiction or 0) * min(1, 2 * _share(terms(claim.text), own))
