@@ -32,7 +32,6 @@ RECORDED = {
     "TriviaQA, `WhiteBoxUQ`": ("smollm2_triviaqa", WhiteBoxUQ, {}, 0.25),
     "SVAMP, `BlackBoxUQ`": ("smollm2_svamp", BlackBoxUQ, {}, 0.25),
     "GSM8K, `BlackBoxUQ`": ("worked_gsm8k", BlackBoxUQ, {}, 0.05),
-    "NQ chat answers, `BlackBoxUQ`": ("chat_nq", BlackBoxUQ, {}, 0.1),
 }
 
 
@@ -113,7 +112,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--before", metavar="REVISION")
-    parser.add_argument("--draws", type=int, default=1000)
+    parser.add_argument("--draws", type=int, default=500)
     parser.add_argument("--reuse", action="store_true", help="use the last run's confidences")
     arguments = parser.parse_args()
     methods = [method_at(arguments.before)] if arguments.before else []

@@ -112,6 +112,8 @@ def test_a_log_with_samples_needs_no_model_and_the_guard_scores_as_it_did(evalua
         assert found["confidence"] == pytest.approx(scored.confidence[number], abs=1e-12)
         assert (found["decision"] == "accepted") == scored.passes[number]
     assert {body["n"] for body in server.bodies if body["temperature"]} == {4}
+    with pytest.warns(UserWarning, match="promises nothing"):
+        load_certified(GUARD).score_sync("What is 1 + 0?", "1", ["1", "1"])
 
 
 def test_only_missing_samples_are_drawn_and_never_twice(evaluate, server, monkeypatch):

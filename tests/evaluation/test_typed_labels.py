@@ -13,7 +13,7 @@ def read(cells, column="Correct", right=(), wrong=()):
 
 def test_labels_are_read_as_people_type_them():
     right = [1, 1.0, True, "1", "1,0", "+1", " Yes ", "y", "TRUE", "WAHR", "Correct.", "👍🏽", "✔️"]
-    wrong = [0, 0.0, False, "0.0", "No", "n", "false", "FAUX", "Thumbs down", "👎", "No\xa0"]
+    wrong = [0, 0.0, False, "0.0", "0.00E+00", "No", "n", "FAUX", "Thumbs down", "👎", "No\xa0"]
     unknown = [None, math.nan, "", " ", "N/A", "?", "-", "Not sure", ErrorValue("#REF!")]
     assert read([*right, *wrong, *unknown]) == (
         [True] * len(right) + [False] * len(wrong) + [None] * len(unknown)

@@ -50,6 +50,7 @@ class Log:
     earlier_columns: tuple[str, ...] = ()
     """In the output of `uqlm-like score`, the columns from `confidence` on."""
     has_documents: bool = False
+    """Whether most rows have some."""
     moved_documents: bool = False
     """Whether documents that the log keeps apart were put into the prompts."""
     left_out: Counter[str] = field(default_factory=Counter)
@@ -101,7 +102,7 @@ def read_log(
     labels = read_labels(cells, column, label_choices.right, label_choices.wrong)
 
     is_scored = is_own_output(table.columns) and "confidence" in table.columns
-    entries, left_out, moved = [], Counter[str](), False
+    entries, left_out, moved, with_documents = [], Counter[str](), False, 0
     for (place, row), label in zip(source.table.located(), labels, strict=True):
         if label is None:
             continue
@@ -112,13 +113,14 @@ def read_log(
             left_out["the prompt is empty"] += 1
         else:
             evidence = _as_a_guard_sees_it(item)
+            with_documents += bool(_document_texts(item))
             moved = moved or evidence.messages != item.messages
             entries.append(Entry(place, evidence, label, row["confidence"] if is_scored else None))
     if not entries:
         raise InputError(f"No labelled row of {table.path} can be used: {next(iter(left_out))}.")
     _warn_of_repeats(entries, on_note)
     earlier = table.columns[table.columns.index("confidence") :] if is_scored else ()
-    has_documents = source.layout.documents is not None
+    has_documents = 2 * with_documents > len(entries)
     return Log(table.path, entries, labels.count(None), earlier, has_documents, moved, left_out)
 
 

@@ -24,7 +24,7 @@ _NAMES_A_FAULT = re.compile(
     r"|false|negative|problem|issue|fabricat|inaccura|un(?:helpful|supported|faithful|grounded)"
     r"|(?:^|_)not?_|needs_"
 )
-_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0*)?")
+_NUMBER = re.compile(r"[-+]?\d{1,9}(?:\.\d*|,\d{1,2})?(?:[eE][-+]?\d{1,2})?")
 _EMOJI_VARIANTS = re.compile("[\ufe0f\U0001f3fb-\U0001f3ff]")
 _VALUES_SHOWN = 5
 
@@ -32,8 +32,8 @@ _VALUES_SHOWN = 5
 def label_key(cell: Any) -> str:
     """Equal for spellings of one label, such as "Yes." and " yes", or "1.0" and 1."""
     text = unicodedata.normalize("NFKC", as_text(as_shown(cell))).strip().replace("\u2212", "-")
-    if number := _NUMBER.fullmatch(text):
-        return number[1]
+    if _NUMBER.fullmatch(text):
+        return f"{float(text.replace(',', '.')) + 0:.15g}"
     return text if text in ("-", "") else name_key(_EMOJI_VARIANTS.sub("", text)).rstrip(".!")
 
 

@@ -393,6 +393,8 @@ class Quantifier:
         if count is None and peers_only.vote and (was_peers_only or not can_ask):
             count = 0
         plan = replace(self.plan(count), generates=False, tops_up=draws)
+        if plan.num_samples and not origin:
+            warn_if_uncertified(self.threshold, Sampling(num_responses=plan.num_samples))
         lasting = origin.lasting_settings(evidence, plan.needs) if origin else {}
         resources = self.recipe.with_settings(**lasting).resources
         setup = Setup(resources, plan, self.client, self.llm, can_ask, config)
