@@ -188,6 +188,12 @@ def test_a_saved_result_is_checked_again_only_when_its_checker_changes(tmp_path)
     assert (row.confidence, row.claims[0].verdict) == (0, "unsupported")
 
 
+def test_rescored_rows_keep_their_system_prompt_as_a_source():
+    uq = BlackBoxUQ(answering(RETURNS), ["exact_match"], system_prompt=RETURNS)
+    [row] = grounded().rescore_sync(uq.generate_and_score_sync("How long?"))
+    assert row.scores == {"exact_match": 1, "groundedness": 1}
+
+
 def test_a_checkpoint_resumes_with_the_same_documents_only(tmp_path):
     llm, path = answering(RETURNS), tmp_path / "run.checkpoint"
     first, again = (

@@ -11,6 +11,7 @@ from uqlm_like.collectors.base import collector
 from uqlm_like.collectors.draft import Draft
 from uqlm_like.collectors.llm_comparer import LLMComparer
 from uqlm_like.collectors.relations import NLICollector, comparer_of
+from uqlm_like.collectors.setup import Setup
 from uqlm_like.collectors.source_checks import SourceChecker
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Evidence, Source, SourceCheck
@@ -20,6 +21,7 @@ from uqlm_like.parts.hypotheses import statements_of
 from uqlm_like.parts.language import language_of
 from uqlm_like.parts.question import question_in
 from uqlm_like.parts.sources import sources_in
+from uqlm_like.reuse import Key
 from uqlm_like.scorers.grounding import confidence_in
 
 MOST_SOURCE_CHARACTERS = 5_000_000
@@ -37,7 +39,6 @@ of the claim to be wrong, and "neutral" otherwise. Reply with that one word."""
 @collector
 class SourceChecks(NLICollector):
     makes = Need.SOURCE_CHECKS
-    settings = (*NLICollector.settings, "system_prompt")
 
     async def fetch(self, draft: Draft) -> tuple[SourceCheck, ...]:
         evidence, answer = draft.evidence, draft.evidence.response
@@ -64,6 +65,10 @@ class SourceChecks(NLICollector):
         )
         checks = _weakest_of_each_claim(await checker.check(statements))
         return tuple(check.replace(metadata=sources[check.document].metadata) for check in checks)
+
+    def key(self, setup: Setup) -> Key:
+        # It is not among `settings`, since a rescored row keeps the system prompt that it had.
+        return super().key(setup) | setup.settings.key("system_prompt")
 
     def inputs(self, evidence: Evidence) -> list[Any]:
         return [*super().inputs(evidence), evidence.messages, evidence.documents]

@@ -221,7 +221,9 @@ class Library:
             if not kept or length <= size:
                 kept.append(place)
                 size -= length
-        premise, passage, previous = [], [], ""
+        premise: list[str] = []
+        passage: list[str] = []
+        previous = ""
         for place in sorted(kept):
             lead, text, original = self._entries[place].fact
             if passage and not (place - 1 in kept and self._same_document(place - 1, place)):

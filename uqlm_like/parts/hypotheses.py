@@ -71,8 +71,7 @@ def statements_of(answer: Generation, claims: Sequence[Claim], question: str) ->
     if structure and structure.kind == "tool_call":
         if not answer.fills_schema:
             raise Unscorable("a tool call makes no claim that sources could bear out")
-        assert isinstance(structure.root.value, dict)
-        calls = [call for own in structure.root.value.values() for call in own.value]
+        calls = [call for tool in _children(structure.root) for call in _children(tool)]
         return [statement for call in calls for statement in _fields(call, "", "", question)]
     text, stated = answer.compared_text, asserting(claims)
     if not stated and answer.parts and answer.parts.shape == "final_answer":
@@ -161,6 +160,17 @@ def _table_row(head: str, row: str) -> Reading:
     cells = zip(cells_of(head), cells_of(row), strict=False)
     text = ", ".join(f"{label_of(key)}: {cell}".lstrip(": ") for key, cell in cells if cell)
     return Reading(f"{text}.", row)
+
+
+def _children(node: Node) -> list[Node]:
+    value = node.value
+    return (
+        list(value.values())
+        if isinstance(value, dict)
+        else value
+        if isinstance(value, list)
+        else []
+    )
 
 
 def _fields(node: Node, key: str, title: str, question: str) -> Iterator[Statement]:

@@ -73,7 +73,7 @@ def _is_found(value: Value, claim: str, known: list[Value], text: str) -> bool:
     # "Three reviews" may be the answer's own count, which the NLI model has to judge.
     has_rival = value.unit and any(own.unit and _is_rival(own, value) for own in known)
     is_a_count = not has_rival and not any(map(str.isdigit, written))
-    return is_a_count or terms(text).issuperset(filter(is_number, terms(written)))
+    return is_a_count or {term for term in terms(written) if is_number(term)} <= terms(text)
 
 
 def _is_rival(known: Value, stated: Value) -> bool:

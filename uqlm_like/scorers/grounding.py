@@ -4,6 +4,7 @@ The constants were chosen on the tuning half of RAGTruth and on the short cases,
 benchmarks/sources.py.
 """
 
+import math
 from typing import Literal
 
 from uqlm_like.evidence import Evidence, SourceCheck
@@ -54,5 +55,5 @@ def _belief(check: SourceCheck) -> float:
         check.has_strange_clause and entailment < 0.5,
         check.is_negated and missing > found,  # it takes silence on a subject for a denial
     )
-    odds *= _WITH_A_STRANGE_PART ** sum(strange_parts)
+    odds *= math.prod(_WITH_A_STRANGE_PART for is_there in strange_parts if is_there)
     return odds / (1 + odds)
