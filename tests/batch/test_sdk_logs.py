@@ -60,3 +60,7 @@ def test_the_answer_that_ends_a_conversation_is_not_shown_to_the_samples(
     assert server.bodies[0]["messages"] == ASK
     [scored] = read_lines(tmp_path / "out.jsonl")
     assert (scored["response"], scored["exact_match"]) == ("to q2", 0.6)
+
+    server.bodies.clear()
+    cli("out.jsonl", "-o", "again.jsonl", "--samples", 6, *model_options(server))
+    assert [body["messages"] for body in server.bodies] == [ASK]

@@ -247,10 +247,13 @@ class Layout:
         prompt = _text_or_structure(row[self.prompt]) if self.prompt else ""
         for column in self.input_columns:
             messages = conversation_in(row[column])
-            if messages and ends_with_user(messages):
-                with contextlib.suppress(InputError):
-                    if open_evidence(messages).prompt == prompt:
-                        return messages
+            with contextlib.suppress(InputError):
+                last = last_reply(messages) if self.response else None
+                if messages and last and _says_the_same(last, _reply_in(row[self.response or ""])):
+                    messages = messages[:-1]
+                is_asked = messages and ends_with_user(messages)
+                if is_asked and open_evidence(messages).prompt == prompt:
+                    return messages
         return conversation_in(prompt) or prompt
 
 
