@@ -124,7 +124,12 @@ GROUPS = [
             ["Yes.", "Yes, we do!", "Absolutely!", "Yes, we ship to both the US and Canada."],
             ["No.", "No, we only ship to the United States.", "Yes, and to Mexico as well."],
         ),
-        ("Do you ship to Peru?", [], ["Yes.", "Sure!", "Yes, we ship to Peru."]),
+        (
+            "Do you ship to Peru?",
+            ["No, we ship to the United States and Canada."],
+            ["Yes.", "Sure!", "Yes, we ship to Peru.", "Yes, we ship to the US and Canada."],
+        ),
+        ("Can I return my Nike shoes?", ["Yes, within 30 days of delivery."], []),
         (
             "Can I return a jacket that came 20 days ago?",
             [

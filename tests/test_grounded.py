@@ -122,6 +122,19 @@ def test_each_line_of_code_must_be_in_a_document():
     assert [row.confidence for row in rows] == [1, 0]
 
 
+def test_a_yes_is_not_borne_out_by_a_reason_about_something_else():
+    class Silent(WordComparer):
+        async def relate(self, question, pairs):
+            silence = Relation(entails=False, entailment=0, contradiction=0)
+            return [r if r.entails else silence for r in await super().relate(question, pairs)]
+
+    rows = [
+        row_for("Yes, we ship to Canada.", ["We ship to Canada."], question, nli=Silent())
+        for question in ("Do you ship to Canada?", "Do you ship abroad?", "Do you ship to Peru?")
+    ]
+    assert [row.confidence for row in rows] == [1, 1, 0]
+
+
 def test_a_tool_call_is_unscored_unless_it_fills_a_schema():
     def row(text, **options):
         call = {"name": "Answer", "args": {"answer": text}, "id": "1"}

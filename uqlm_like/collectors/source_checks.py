@@ -12,6 +12,7 @@ from uqlm_like.parts.language import NEGATION
 from uqlm_like.parts.records import in_words
 from uqlm_like.parts.sentences import is_code
 from uqlm_like.parts.specifics import (
+    has_names,
     occurs_in,
     spelled_as_in,
     unfound_identifiers,
@@ -81,7 +82,17 @@ class SourceChecker:
             case.relation = SAME if self._has_code(reading.text) else _UNSUPPORTED
         elif statement.is_denied and not statement.is_explained and not self._found(reading.text):
             case.relation = _UNSUPPORTED  # NLI models take silence on a subject for a denial
+        elif statement.is_explained and not statement.is_denied and self._names_another(case):
+            case.relation = _UNSUPPORTED
         return case
+
+    def _names_another(self, case: _Case) -> bool:
+        """Whether the question names what the sources do not, where they name others.
+
+        "We ship to Canada" is no reason for a yes to "Do you ship to Germany?".
+        """
+        unknown = unfound_names(case.statement.reading.text, self.library, self.language)
+        return bool(unknown) and has_names(case.views.cover.premise)
 
     def _lead_of(self, statement: Statement) -> str:
         """What goes in front of a statement. A heading of the answer's own making only misleads."""

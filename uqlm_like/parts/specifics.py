@@ -105,6 +105,10 @@ def _is_in_another_unit(stated: Value, known: list[Value]) -> bool:
     return stated.unit is not None and bool(units) and all(units)
 
 
+def has_names(text: str) -> bool:
+    return _NAME.search(text) is not None
+
+
 def unfound_names(claim: str, library: Library, language: str) -> tuple[str, ...]:
     """The claim's capitalised words that no document has, whether in full or abbreviated."""
     if language == "de":  # German capitalises all its nouns
