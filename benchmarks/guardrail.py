@@ -13,6 +13,7 @@ import asyncio
 import contextlib
 import inspect
 import itertools
+import logging
 import multiprocessing
 import os
 import socket
@@ -92,6 +93,7 @@ def serve(listener, chat_url, samples, threads, ready):
     from fastapi import FastAPI, HTTPException
     from langchain_openai import ChatOpenAI
 
+    logging.getLogger("uqlm_like.guardrail").setLevel("ERROR")
     llm = ChatOpenAI(model="replay", api_key="none", base_url=chat_url)
     uq = BlackBoxUQ(llm)
     models = {
@@ -164,6 +166,8 @@ async def measured(label, workers, requests):
     replies = await requests
     served = [reply for reply in replies if reply.body]
     refused = [reply.milliseconds for reply in replies if not reply.body]
+    if late := sum("deadline" in (reply.body.get("error") or "") for reply in served):
+        label += f" ({late} missed the deadline)"
     rate = len(served) / (time.perf_counter() - started)
     p50, p99 = np.percentile([reply.milliseconds for reply in served], [50, 99])
     print(

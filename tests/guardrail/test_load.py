@@ -88,7 +88,7 @@ async def test_a_call_that_would_wait_too_long_is_refused_without_a_request(llm)
     guards = [Guardrail(uq, 0.7, max_concurrent_calls=2, max_wait=0.05) for _ in range(5)]
     calls = [asyncio.create_task(guard.ainvoke("Q")) for guard in guards]
     for refused in calls[2:]:
-        with pytest.raises(OverloadedError, match=r"working on 2 calls.*more than 0.05 s") as info:
+        with pytest.raises(OverloadedError, match=r"more than 0.05 s.*calls=2") as info:
             await refused
     llm.free.set()
     assert [message.text for message in await asyncio.gather(*calls[:2])] == ["A", "A"]

@@ -13,9 +13,9 @@ from opentelemetry.sdk.trace import TracerProvider
 
 from tests.guardrail.models import geography, guarding, replying, voting
 from tests.guardrail.test_load import stuck
-from tests.support.fakes import ScriptedChat
+from tests.support.fakes import ScriptedChat, WordComparer
 from tests.support.server import Server, failure, prompt_of
-from uqlm_like import Guardrail, LowConfidenceError
+from uqlm_like import BlackBoxUQ, Guardrail, LowConfidenceError
 
 KEY = "hunter2-hunter2"
 
@@ -73,6 +73,7 @@ def test_each_decision_is_one_record_without_a_word_of_the_prompt_or_answer(even
     with pytest.raises(LowConfidenceError):
         guarding(on_reject="raise").invoke("secret")
     Guardrail(voting(postprocessor=float), 0.5).invoke("secret")
+    Guardrail(BlackBoxUQ(keyed, nli=WordComparer(), fields=["total"]), 0.5).invoke("secret")
     stuck(deadline=0.01).invoke("secret")
 
     assert [(r.levelname, r.uq["decision"], r.uq["error_type"]) for r in records()] == [
@@ -81,10 +82,11 @@ def test_each_decision_is_one_record_without_a_word_of_the_prompt_or_answer(even
         ("INFO", "fallback", None),
         ("INFO", "raised", None),
         ("WARNING", "abstained", "unscored"),
+        ("WARNING", "abstained", "unscored"),
         ("WARNING", "abstained", "timeout"),
     ]
     assert records()[0].getMessage().startswith("decision=accepted confidence=0.800 threshold=0.7")
-    assert [e.attributes.get("error.type") for e in events()[3:]] == [None, "unscored", "timeout"]
+    assert [e.attributes.get("error.type") for e in events()[5:]] == ["unscored", "timeout"]
     written = [[r.getMessage(), r.uq] for r in records()], [dict(e.attributes) for e in events()]
     assert "secret" not in json.dumps(written, allow_nan=False)
 

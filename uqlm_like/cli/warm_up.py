@@ -9,6 +9,7 @@ from uqlm_like.cli import options
 from uqlm_like.local.chat import LocalChatModel
 from uqlm_like.local.loading import loaded_names
 from uqlm_like.local.revisions import source_of
+from uqlm_like.quantifiers.certified import load_certified
 from uqlm_like.quantifiers.ensemble import EnsembleUQ
 from uqlm_like.quantifiers.grounded import GroundedUQ
 from uqlm_like.quantifiers.presets import BlackBoxUQ
@@ -17,6 +18,9 @@ from uqlm_like.quantifiers.presets import BlackBoxUQ
 def warm_up(
     scorers: options.Scorers = None,
     nli_model: options.OptionalNliModel = None,
+    guard: Annotated[
+        Path | None, typer.Option(help="A guard.json from evaluate, whose models are fetched too.")
+    ] = None,
     ensemble: Annotated[
         Path | None, typer.Option(help="A saved ensemble, whose models are fetched too.")
     ] = None,
@@ -32,6 +36,8 @@ def warm_up(
     quantifiers = [BlackBoxUQ(**chosen), GroundedUQ(**chosen), EnsembleUQ(**chosen)]
     if scorers:
         quantifiers.append(EnsembleUQ(None, options.scorer_names(scorers), **chosen))
+    if guard:
+        quantifiers.append(load_certified(guard))
     if ensemble:
         quantifiers.append(EnsembleUQ.load(ensemble))
     for name in local_model or ():

@@ -5,6 +5,7 @@ import contextlib
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import AsyncIterator
 
 from langchain_core.exceptions import ModelError
@@ -14,8 +15,6 @@ from uqlm_like.llm.client import Client
 from uqlm_like.llm.limits import Slots
 
 DEFAULT_WAIT = 10.0
-# The weight of the latest call in the running mean of how long a call takes.
-_SMOOTHING = 0.1
 
 
 class OverloadedError(UQError, ModelError):
@@ -38,7 +37,8 @@ class Gate:
         self._lock = threading.Lock()
         self._calls = 0
         self._full_since = 0.0
-        self._seconds_a_call: float | None = None
+        self._turns: deque[float] = deque(maxlen=size)
+        """When the latest calls were let in."""
 
     @contextlib.asynccontextmanager
     async def turn(self, max_wait: float | None, *, always_waits: bool) -> AsyncIterator[None]:
@@ -55,7 +55,7 @@ class Gate:
                     await held.enter_async_context(self._slots)
             except TimeoutError:
                 raise self._overloaded(max_wait) from None
-            held.callback(self._note_duration, time.monotonic())
+            self._turns.append(time.monotonic())
             yield
 
     def _count(self, change: int) -> None:
@@ -64,15 +64,10 @@ class Gate:
                 self._full_since = time.monotonic()
             self._calls += change
 
-    def _note_duration(self, started: float) -> None:
-        seconds = time.monotonic() - started
-        mean = seconds if self._seconds_a_call is None else self._seconds_a_call
-        self._seconds_a_call = mean + _SMOOTHING * (seconds - mean)
-
     def _expected_wait(self) -> float:
-        # Until a call has finished, the first ones are known to take at least this long.
-        seconds = self._seconds_a_call or time.monotonic() - self._full_since
-        return max(0, self._calls - self._size + 1) * seconds / self._size
+        """The time that the calls now waiting need, at the pace of the latest turns."""
+        since = max(self._full_since, self._turns[0] if self._turns else 0)
+        return max(0, self._calls - self._size + 1) * (time.monotonic() - since) / self._size
 
     def _would_wait_too_long(self, max_wait: float | None) -> bool:
         if max_wait is not None:
@@ -84,8 +79,8 @@ class Gate:
     def _overloaded(self, max_wait: float | None) -> OverloadedError:
         limit = DEFAULT_WAIT if max_wait is None else max_wait
         return OverloadedError(
-            f"The guard is overloaded: it is working on {self._size} calls, and this one would "
-            f"wait more than {limit:g} s for its turn. The model was not asked. Try again later, "
+            f"The guard is overloaded: this call would wait more than {limit:g} s for its turn, at "
+            f"max_concurrent_calls={self._size}. The model was not asked. Try again later, "
             "add workers, or raise `max_wait`.",
             retry_after=max(1.0, self._expected_wait()),
         )

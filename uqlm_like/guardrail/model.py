@@ -87,7 +87,7 @@ class Guardrail(Policy, BaseChatModel):
         num_responses: Samples a call, where a scorer uses samples.
         adaptive: Whether to stop sampling once the decision is settled. By default `uq`'s choice.
         deadline: The seconds that scoring may take once the answer has come. After them the answer
-            counts as unscored. By default 60, and no limit in a `batch`.
+            counts as unscored. By default 300, and no limit in a `batch`.
         max_concurrent_calls: The calls that are worked on at once, while the others wait. By
             default `uq`'s `max_concurrency`.
         max_wait: The seconds that a call may wait, before `OverloadedError` is raised. By default,

@@ -21,7 +21,8 @@ from uqlm_like.llm.prompts import open_evidence
 from uqlm_like.llm.wrappers import Route
 from uqlm_like.row import Row
 
-DEFAULT_DEADLINE = 60.0
+# It is long because the calls of a job share the local models, and a late answer is rejected.
+DEFAULT_DEADLINE = 300.0
 _BULKY = ("logprobs", "hidden_state")
 
 

@@ -26,10 +26,12 @@ def record_decision(answer: ScoredAnswer, decision: Decision, context: dict[str,
     is_unscored = report["confidence"] is None and decision != "unchecked"
     error_type = "timeout" if answer.is_late else "unscored" if is_unscored else None
     record = {name: report[name] for name in _REPORTED} | context
+    # After a semicolon, a reason may go on to list what the answer holds.
+    record["error"] = report["error"] and report["error"].partition(";")[0]
     record |= {"error_type": error_type, "model": answer.row.evidence.model}
     record["response_id"] = answer.message.response_metadata.get("id") or answer.message.id
     _emit(record)
-    if answer.row.error != report["error"]:
+    if answer.row.error != record["error"]:
         log.debug("The whole error, which may quote the answer: %s", answer.row.error)
 
 

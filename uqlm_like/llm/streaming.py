@@ -80,7 +80,8 @@ def streaming_if_asked(
         stream._refuse_a_second_answer()  # this may be the fallback of a model that streamed
         return await copy._agenerate(*args, **kwargs)
 
-    can_stream = original._should_stream(async_api=True, **keywords | {"stream": True})
+    as_stream: dict[str, Any] = keywords | {"stream": True}
+    can_stream = original._should_stream(async_api=True, **as_stream)
     own = copy.model_copy()
     generate = stream._generate if can_stream else refuse_or_generate
     vars(own)["_agenerate"] = types.MethodType(generate, own)
