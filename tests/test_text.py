@@ -1,8 +1,8 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from uqlm_like.text import look_alike_key, well_formed, words
+from uqlm_like.text import _CASED, _MAY_BE_CASED, look_alike_key, well_formed, words
 
 
 @pytest.mark.parametrize(
@@ -67,3 +67,9 @@ def test_any_text_has_a_key_and_words(text):
 def test_half_an_emoji_is_replaced():
     assert well_formed("ok \ud83d") == "ok \ufffd"
     assert well_formed("ok 😀") == "ok 😀"
+
+
+@given(st.text("5 mMWKbBCOSNI-%\\`r", max_size=8))
+@settings(max_examples=500)
+def test_the_quick_search_misses_no_piece_whose_case_counts(text):
+    assert _MAY_BE_CASED.search(text) or not _CASED.search(f"a {text}")

@@ -16,7 +16,7 @@ _LONGEST_CACHED = 600
 
 # The pieces of text in which letter case is the meaning.
 _CASED = re.compile(
-    r"""(?=[-%\\mMKGTCHSPNB]|(?<=\d)|^)(  # the lookahead only saves time
+    r"""(
         (?<=\d)\ ?(?:[mM](?:Wh?|V|A|J|Hz|Pa|g|m)?|[KMGT]i?[bB](?:ps)?)\b  # 5 mW and 5 MW
       | ^(?:[mM](?:Wh?|V|J|Hz|Pa)|[KMGT]i?[bB](?:ps)?)$                   # such a unit alone
       | \b(?:C[OSUFN]|H[FOS]|S[INBC]|P[BOU]|N[IBP]|BI)(?=\d|\b)            # CO is not Co
@@ -24,6 +24,10 @@ _CASED = re.compile(
       | ^[a-z]{2,}(?:[A-Z][a-z]+)+(?:\(\))?$                              # userName
     )""",
     re.VERBOSE,
+)
+# Each such piece of a longer text begins like this, which is ten times as fast to search for.
+_MAY_BE_CASED = re.compile(
+    r"[-%\\\dCHSPNB](?:(?<=\d) ?[mMKGT]|(?<=[A-Z])[A-Z]|(?<=[-%\\])(?<!\w.)[A-Za-z])"
 )
 # A line that ends as a statement or block does in code, with an indented line after it.
 _INDENTED_CODE = re.compile(
@@ -62,6 +66,8 @@ def look_alike_key(text: str) -> str:
         text = text[:-1].rstrip()
     if text.islower():
         return text
+    if " " in text and not _MAY_BE_CASED.search(text):
+        return text.lower()
     pieces = _CASED.split(text)
     pieces[::2] = [piece.lower() for piece in pieces[::2]]
     return "".join(pieces)

@@ -22,8 +22,9 @@ def without_stale(evidence: Evidence, setup: Setup | None = None) -> Evidence:
 
     With a `setup`, the pieces that it needs and would make in another way go too.
     """
+    pieces = evidence.extra | vars(evidence)
     for kind in collectors_for():
-        if (piece := evidence.piece(kind.makes)) is None:
+        if (piece := pieces.get(kind.makes)) is None:
             continue
         stored, inputs = evidence.keys.get(kind.makes, {}), inputs_key(kind, evidence)
         maker = key_in(setup, kind) if setup and kind.makes in setup.plan.needs else {}

@@ -26,7 +26,9 @@ def read_like(
     answer: Generation, references: Sequence[Generation], prompt: str, resources: Resources
 ) -> tuple[Generation, ...]:
     """Samples or other models' answers, each with its parts, in the shape that `answer` has."""
-    return tuple(_read(reference, prompt, resources, answer.parts) for reference in references)
+    distinct = {id(reference): reference for reference in references}
+    read = {key: _read(each, prompt, resources, answer.parts) for key, each in distinct.items()}
+    return tuple(read[id(reference)] for reference in references)
 
 
 def _read(reply: Generation, prompt: str, resources: Resources, like: Parts | None) -> Generation:
@@ -41,7 +43,11 @@ def _read(reply: Generation, prompt: str, resources: Resources, like: Parts | No
         if parts.shape == "open_ended" and like is None:
             claims = sentence_claims(reply)
             parts = parts.replace(claims=asserting(claims) or claims)
-        if parts == _NO_LABEL and _has_paraphrased_label(reply, settings.labels):
+        if (
+            settings.labels
+            and parts == _NO_LABEL
+            and _has_paraphrased_label(reply, settings.labels)
+        ):
             return reply
     return reply if parts == reply.parts else reply.replace(parts=parts)
 

@@ -13,8 +13,11 @@ from uqlm_like.evidence import Evidence, Generation
 from uqlm_like.llm.answers import read_message, read_text
 from uqlm_like.llm.prompts import in_order, is_missing, is_one_prompt, open_evidence
 from uqlm_like.llm.sdk_replies import is_sdk_reply, messages_in
+from uqlm_like.text import cached_if_short
 
 _ANSWER_TYPES = (str, int, float, BaseMessage)
+# Samples often repeat, and equal ones then share a record, which is read once.
+_read_plain_text = cached_if_short(read_text)
 
 
 def each_row(build: Callable[..., Evidence], *columns: Iterable[Any]) -> list[Evidence]:
@@ -108,7 +111,7 @@ def _unpacked(response: Any, samples: Any) -> tuple[Any, list[Any]]:
 
 def given_generation(answer: Any, logprobs: Any, prompt: str) -> Generation:
     if type(answer) is str and logprobs is None:
-        return read_text(answer)
+        return _read_plain_text(answer)
     if is_missing(answer):
         return Generation(text="")
     if not isinstance(answer, _ANSWER_TYPES) and not hasattr(answer, "item"):
