@@ -1,4 +1,7 @@
-"""One measurement of one library, for `versus_uqlm.py`. It runs in that library's environment."""
+"""One measurement of one library, for `versus_uqlm.py`. It runs in that library's environment.
+
+All but the latency is CPU time, on one thread.
+"""
 
 import asyncio
 import importlib
@@ -12,10 +15,10 @@ UQLMS_DEFAULTS = ["semantic_negentropy", "noncontradiction", "exact_match", "cos
 
 
 def time_import(library):
-    start = time.perf_counter()
+    start = time.process_time()
     module = importlib.import_module(library)
     _ = module.BlackBoxUQ, module.WhiteBoxUQ
-    seconds = round(time.perf_counter() - start, 2)
+    seconds = round(time.process_time() - start, 2)
     peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
     return {"seconds": seconds, "MiB": int(peak) // 1024, "torch": "torch" in sys.modules}
 
@@ -41,7 +44,7 @@ def time_latency(library, url):
     return {"seconds": asyncio.run(calls())}
 
 
-def time_interfaces(library, url, rows, logprobs, asked):
+def time_interfaces(library, url, rows, logprobs, asked, **shared):
     """Seconds for work that needs no local model. The first `asked` prompts go to the server."""
     import pandas  # noqa: F401 - so that `to_df` is not charged with it
     from langchain_openai import ChatOpenAI
@@ -50,8 +53,8 @@ def time_interfaces(library, url, rows, logprobs, asked):
     llm = ChatOpenAI(model="any", api_key="unused", base_url=url)
     options = {"scorers": ["exact_match"], **({"use_best": False} if is_uqlm else {})}
     # Two of them, since uqlm's would carry one call's prompts into the next.
-    black, given_text = (module.BlackBoxUQ(llm, **options) for _ in range(2))
-    white = module.WhiteBoxUQ(llm, scorers=["sequence_probability", "min_probability"])
+    black, given_text = (module.BlackBoxUQ(llm, **options, **shared) for _ in range(2))
+    white = module.WhiteBoxUQ(llm, scorers=["sequence_probability", "min_probability"], **shared)
     quiet, loop = {"show_progress_bars": False}, asyncio.new_event_loop()
 
     def calls(count):
@@ -70,22 +73,19 @@ def time_interfaces(library, url, rows, logprobs, asked):
     seconds = {}
     for size, count in (("warm-up", 1), ("one", 1), ("many", None)):
         for name, call in calls(count).items():
-            start = time.perf_counter()
+            start = time.process_time()
             result = call()
             result = loop.run_until_complete(result) if asyncio.iscoroutine(result) else result
-            middle = time.perf_counter()
+            middle = time.process_time()
             seconds[f"{name}, {size}"] = middle - start
             if name == "score, text":
                 result.to_df()
-                seconds[f"to_df, {size}"] = time.perf_counter() - middle
+                seconds[f"to_df, {size}"] = time.process_time() - middle
     return {name: value for name, value in seconds.items() if "warm-up" not in name}
 
 
 def time_defaults(library, model, sets, warm_up):
     """CPU seconds of `BlackBoxUQ().score` on each set, after `warm_up` has loaded the models."""
-    import torch
-
-    torch.set_num_threads(1)
     # Ours loads the same weights by name. uqlm's `score` fails unless its defaults are spelled out.
     options = {"scorers": UQLMS_DEFAULTS, "nli_model_name": model} if library == "uqlm" else {}
     uq = importlib.import_module(library).BlackBoxUQ(device="cpu", **options)
@@ -112,14 +112,12 @@ def time_entropy(library, model, rows):
     else:
         from uqlm_like import BlackBoxUQ
 
-        score = BlackBoxUQ(
-            scorers=["semantic_entropy"], nli_model_name=model, device="cpu"
-        ).score_sync
+        score = BlackBoxUQ(scorers=["semantic_entropy"], device="cpu").score_sync
     warm_up = {"prompts": ["Who?"], "responses": ["Me"], "sampled_responses": [["You", "Them"]]}
     score(**warm_up, show_progress_bars=False)
-    start = time.perf_counter()
+    start = time.process_time()
     score(**rows, show_progress_bars=False)
-    return {"seconds": round(time.perf_counter() - start, 2)}
+    return {"seconds": round(time.process_time() - start, 2)}
 
 
 def time_sentences(library, model, rows):
@@ -133,9 +131,9 @@ def time_sentences(library, model, rows):
         return asyncio.run(uq.score(**given, show_progress_bars=False))
 
     score(responses=["It rains."], sampled_responses=[["It is wet."]])
-    start = time.perf_counter()
+    start = time.process_time()
     result = score(**rows)
-    seconds = round(time.perf_counter() - start, 2)
+    seconds = round(time.process_time() - start, 2)
     if library == "uqlm":
         claims = [
             [(c["sentence"], c["entailment"]) for c in own] for own in result.data["claims_data"]

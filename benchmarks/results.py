@@ -1,4 +1,4 @@
-"""Working with a large result, and fitting.
+"""Working with a large result, and fitting, in CPU time.
 
 python benchmarks/results.py DATA
 """
@@ -14,9 +14,9 @@ from uqlm_like import BlackBoxUQ, EnsembleUQ, UQResult, WhiteBoxUQ
 
 
 def timed(name, action):
-    start = time.perf_counter()
+    start = time.process_time()
     outcome = action()
-    print(f"{name}: {time.perf_counter() - start:.2f} s", flush=True)
+    print(f"{name}: {time.process_time() - start:.2f} s", flush=True)
     return outcome
 
 

@@ -29,6 +29,8 @@ from tests.support.server import Server, completion
 
 SERVER_SECONDS = 0.3
 ASKED = 200
+WHOLE = {"compare": "whole"}
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
 DEFAULT_SETS = ("smollm2_triviaqa", "chat_nq", "worked_gsm8k")
 DTYPES = ["float32", *["bfloat16"] * torch.cpu._is_avx512_bf16_supported()]
 
@@ -38,7 +40,7 @@ def contest(python, library, task, dtype=None, **arguments):
     finished = subprocess.run(
         [python, script, library, task],
         input=json.dumps(arguments),
-        env=os.environ | ({"UQLM_LIKE_DTYPE": dtype} if dtype else {}),
+        env=os.environ | ONE_THREAD | ({"UQLM_LIKE_DTYPE": dtype} if dtype else {}),
         capture_output=True,
         text=True,
     )
@@ -130,12 +132,6 @@ def entropy(pythons, arguments):
     race(pythons, "time_entropy", f"{arguments.prompts} of {arguments.recording}", rows)
 
 
-def paragraphs(pythons, arguments):
-    """Semantic entropy of answers of five sentences."""
-    cases = planted.cases(arguments.data, "biographies", 2, arguments.samples, seed=0, facts=5)
-    race(pythons, "time_entropy", "2 paragraphs", planted.as_rows(cases))
-
-
 def sentences(pythons, arguments):
     kinds = ("biographies", "digests")
     cases = [
@@ -173,7 +169,7 @@ def requests(pythons, _arguments):
 
 def interfaces(pythons, arguments):
     """With no local model, and a server that replies at once: each library's own overhead."""
-    records = read_jsonl(arguments.data / "recorded" / "smollm2_svamp.jsonl") * 10
+    records = read_jsonl(arguments.data / "recorded" / "smollm2_triviaqa.jsonl") * 3
     lives = planted.cases(arguments.data, "biographies", len(records), 10, seed=1, facts=5)
     for kind, rows in (("short", given_answers(records)), ("paragraphs", planted.as_rows(lives))):
         logprobs = [logprobs_for(answer) for answer in rows["responses"]]
@@ -181,17 +177,16 @@ def interfaces(pythons, arguments):
         async def handle(body, text=rows["responses"][0]):
             return completion(body, text)
 
-        found = {}
-        for library, python in pythons.items():
+        found, given = [], {"rows": rows, "logprobs": logprobs, "asked": ASKED}
+        for library, options in [("uqlm", {}), ("uqlm_like", {}), ("uqlm_like", WHOLE)]:
             with Server(handle) as server:
-                given = {"rows": rows, "logprobs": logprobs, "asked": ASKED}
-                found[library] = contest(
-                    python, library, "time_interfaces", url=f"{server.url}/v1", **given
-                )
+                inputs = given | options | {"url": f"{server.url}/v1"}
+                found.append(contest(pythons[library], library, "time_interfaces", **inputs))
         print(f"{kind}: many is {len(records):,} given rows, or {ASKED} prompts to the server")
-        for name, ours in found["uqlm_like"].items():
-            theirs = found["uqlm"][name]
-            print(f"  {name}: uqlm {theirs:.4f} s, ours {ours:.4f} s, {theirs / ours:.2f}x")
+        print_table(
+            ["seconds", "uqlm", "ours", 'ours with compare="whole"'],
+            ([name, *(f"{own[name]:.4f}" for own in found)] for name in found[0]),
+        )
 
 
 def imports(pythons, _arguments):
@@ -204,7 +199,7 @@ def imports(pythons, _arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    listed = (defaults, imports, requests, interfaces, entropy, paragraphs, sentences)
+    listed = (defaults, imports, requests, interfaces, entropy, sentences)
     parts = {part.__name__: part for part in listed}
     parser.add_argument("data", type=Path)
     parser.add_argument("--uqlm-python", required=True)
