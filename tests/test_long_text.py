@@ -94,9 +94,9 @@ class Fixed:
 
 def test_the_four_measures():
     [row] = scored(BORN, [MOVED], nli=Fixed(0.3, 0.1))
-    # The sample has one of the claim's three terms, and is silent with probability 0.6.
+    # The sample shares only the claim's subject, so its silence earns nothing.
     expected = {
-        "support": math.sqrt(0.3 + 0.6 / 9),
+        "support": math.sqrt(0.3),
         "entailment": 0.3,
         "noncontradiction": 0.9,
         "contrasted_entailment": 0.75,
@@ -104,6 +104,15 @@ def test_the_four_measures():
     assert row.scores == pytest.approx(expected)
     assert row.claims[0].scores == pytest.approx(expected)
     assert row.confidence == pytest.approx(expected["support"])
+
+
+def test_a_silent_sample_is_credited_for_the_claims_words_unless_it_lacks_its_names():
+    def support(claim):
+        return scored(claim, ["Ada wrote poems."], nli=Fixed(0.1, 0.1))[0].confidence
+
+    # Beside the subject, the sample has one term of two. It is silent with probability 0.8.
+    assert support("Ada wrote letters.") == pytest.approx(math.sqrt(0.1 + 0.8 * 0.5**1.5))
+    assert support("Ada wrote Hamlet.") == pytest.approx(math.sqrt(0.1))
 
 
 @pytest.mark.parametrize("measure", ["noncontradiction", "contrasted_entailment"])
