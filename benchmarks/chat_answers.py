@@ -1,6 +1,6 @@
 """How well the default confidences tell right from wrong on what chat models really write.
 
-python benchmarks/chat_answers.py DATA [--before ROWS] [--limit ROWS] [--sets NAME ...]
+python benchmarks/chat_answers.py DATA [--sets NAME ...] [--half both] [--before ROWS]
 
 Each set is split in two by a hash of the question. Constants were set on the tuning half, and the
 table is about the other. `--before` also scores the first ROWS rows with compare="whole".
@@ -31,6 +31,7 @@ SETS = {
     "smollm2_svamp": [BlackBoxUQ, WhiteBoxUQ],
     "gpt35_nq": [BlackBoxUQ],
 }
+HALVES = {"held-out": [False], "tuning": [True], "both": [False, True]}
 
 
 def message(record):
@@ -87,11 +88,13 @@ def main():
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--limit", type=int, help="the most rows of a set")
     parser.add_argument("--before", type=int, default=0, metavar="ROWS")
-    parser.add_argument("--tuning", action="store_true", help="score the tuning half instead")
+    parser.add_argument("--half", choices=HALVES, default="held-out")
     arguments = parser.parse_args()
     now, before = [], []
     for name in arguments.sets:
-        evidence, right = read_half(arguments.data, name, tuning=arguments.tuning)
+        halves = [read_half(arguments.data, name, tuning=t) for t in HALVES[arguments.half]]
+        evidence = [row for rows, _ in halves for row in rows]
+        right = np.concatenate([labels for _, labels in halves])
         evidence, right = evidence[: arguments.limit], right[: arguments.limit]
         for kind in SETS[name]:
             confidence, seconds = measure(kind(compare="auto"), evidence)

@@ -9,6 +9,7 @@ WORKING = "Three boxes hold 3 * 12 = 36 eggs. He breaks 4, and 36 - 4 = 32.\n\n"
 # A prompt, a reply, and its final answer.
 FINAL_ANSWERS = [
     (CAPITAL, "Canberra", "Canberra"),
+    (CAPITAL, "It's Canberra. Anything else?", "Canberra"),
     (CAPITAL, "Great question! The capital of Australia is Canberra. It lies inland.", "Canberra"),
     (CAPITAL, "Many people say Sydney, but the capital is actually **Canberra**.", "Canberra"),
     (CAPITAL, "It is not Sydney but Canberra.", "Canberra"),

@@ -53,6 +53,11 @@ def test_working_that_is_cut_off_has_no_answer():
     assert read(cases.SUM, text, truncated=True).parts.shape == "no_answer"
 
 
+def test_a_reply_that_is_cut_off_after_declining_has_declined():
+    text = "I'm sorry, but as a text-based AI, I don't have the ability to say that. I"
+    assert read(cases.CAPITAL, text, truncated=True).parts.shape == "declined"
+
+
 PIECES = ["Answer:", "**", "\\boxed{", "}", "\n", "- ", "1. ", "Yes", "not", "So", "3", "=", "."]
 TEXTS = st.lists(st.sampled_from([*PIECES, " ", "Lima", "I don't know", "是", ":", "?"])).map(
     "".join

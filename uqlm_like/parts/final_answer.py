@@ -35,7 +35,9 @@ _YES_OR_NO = re.compile(
     r"(?=[*_]*(?:[,.!:;，。！\n\u2014]| [-\u2013\u2014]|$))",
     re.IGNORECASE,
 )
-_HAS_A_VERB = re.compile(r"\b(?:is|are|was|were|has|have|had|ist|sind|war|hat)\b|[是为=]|: ")
+_HAS_A_VERB = re.compile(
+    r"\b(?:is|are|was|were|has|have|had|ist|sind|war|hat)\b|[是为=]|: |^(?:It|That)['\u2019]s "
+)
 
 
 _PRONOUN_FIRST = re.compile(r"(?:He|She|It|They) [a-z]+ [^a-z]")

@@ -24,6 +24,7 @@ _AFFIRMS = re.compile(r"\W*(?:sure|certainly|of course|absolutely|natürlich|当
 _TRANSLATES = re.compile(r"\b(?:translat|übersetz|how do you say)|翻译", re.IGNORECASE)
 _ASKS_WHAT_A_TEXT_SAYS = re.compile(r"\b(?:mention|say|state|specify|contain|include)\b")
 _ASKS_FOR_SEVERAL = re.compile(r"\b(?:what|which) (?:are|were)\b", re.IGNORECASE)
+_FRAGMENT = re.compile(r"[A-Z][a-z',]*(?: [a-z',]+){0,3} ?")  # too little of a sentence to assert
 _LONGEST_CACHED = 5000
 _MANY_STATEMENTS, _WEAK = 5, 1.5
 
@@ -90,6 +91,8 @@ def _read_prose(text: str, prompt: str, truncated: bool, shape: str | None) -> P
         and not (enclosed_answer(text) or labelled_answer(text))
     ):
         return _OPEN_ENDED
+    if truncated and len(statements) == 1 and _FRAGMENT.fullmatch(text, statements[0][0]):
+        statements = [] if declines(text[: statements[0][0]]) else statements
     found = find_final_answer(text, statements, question)
     if found is None:
         if _is_declined(text, question):
