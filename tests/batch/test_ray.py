@@ -58,11 +58,25 @@ def test_a_real_ray_gives_the_rows_of_a_single_process(server, tmp_path):
 
     found = pq.read_table(tmp_path / "out.parquet")
     assert found.select([0, 1, 2]).equals(TABLE.rename_columns(["id", "Question", "input_error"]))
-    rows = found.drop_columns(["id", "Question", "input_error"]).to_pylist()
+    assert found["fields"].null_count == found["weakest_field"].null_count == 40
+    others = ["id", "Question", "input_error", "fields", "weakest_field"]
+    rows = found.drop_columns(others).to_pylist()
     assert rows.pop(7)["error"] == "the prompt is empty"
     prompts = [prompt for prompt in TABLE["Question"].to_pylist() if prompt]
     expected = quantifier(server.url).generate_and_score_sync(prompts).to_df()
     pd.testing.assert_frame_equal(pd.DataFrame(rows), expected)
+
+
+def test_batches_with_and_without_fields_have_one_schema():
+    def scored(answer, sample):
+        uq = BlackBoxUQ(answering(answer, [sample]), nli=WordComparer())
+        return BatchScorer(uq, 1)(pa.table({"prompt": ["q"]}))
+
+    table = scored('{"a": 1, "b": 2}', '{"a": 1, "b": 3}')
+    [row] = table.to_pylist()
+    assert row["weakest_field"] == "b"
+    assert [(f["path"], f["alternatives"]) for f in row["fields"]] == [("a", []), ("b", ["3"])]
+    assert scored("Paris", "Paris").schema == table.schema
 
 
 def test_each_worker_gets_its_share_of_the_limits():

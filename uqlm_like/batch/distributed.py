@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from uqlm_like.batch.arrow import column_of, result_types
 from uqlm_like.batch.cells import as_shown
+from uqlm_like.batch.field_columns import FIELD_COLUMNS, field_cells
 from uqlm_like.batch.layout import Layout, Merge
 from uqlm_like.batch.readers import PROMPT_COLUMNS
 from uqlm_like.batch.source import matching_column
@@ -49,9 +50,11 @@ class BatchScorer:
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         layout = Layout(self._prompt_column(batch.column_names), asks_model=True)
-        prompts = batch[layout.prompt].to_pylist()
-        results = [row.to_dict() for row in run_sync(self._rows(layout, prompts))]
-        merge = Merge.of(batch.column_names, self.run.scoring.columns, layout)
+        rows = run_sync(self._rows(layout, batch[layout.prompt].to_pylist()))
+        results = [field_cells(row) | row.to_dict() for row in rows]
+        # Every batch must have one schema, whether or not its own answers have fields.
+        columns = dict.fromkeys([*self.run.scoring.columns, *FIELD_COLUMNS])
+        merge = Merge.of(batch.column_names, list(columns), layout)
         types = result_types(self.uq.scorers)
         added = [column_of([row.get(name) for row in results], types[name]) for name in merge.added]
         return pa.table([*(batch[name] for name in merge.kept), *added], names=merge.columns)
@@ -113,7 +116,7 @@ def score_dataset(
     batch_size: int = 256,
     **resources: Any,
 ) -> "Dataset":
-    """The dataset's rows in their order, with the columns of `UQResult.to_df()` added.
+    """The dataset's rows in their order, with the columns of an output file added.
 
     The result is materialized, because a lazy one would pay again each time it is read.
 

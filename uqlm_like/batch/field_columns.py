@@ -7,7 +7,7 @@ from typing import Any
 from uqlm_like.row import Row
 
 FIELD_COLUMNS = ("weakest_field", "fields")
-"""An output has these if any of its rows has fields."""
+"""An output file has these if any of its rows has fields. Ray's output always has them."""
 
 _DOUBTFUL_BELOW = 0.5
 _PATHS_KEPT, _PATHS_SHOWN, _PATH_WIDTH = 1000, 5, 80
