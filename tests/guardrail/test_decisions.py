@@ -13,8 +13,9 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import ConfigurableField
 
-from tests.guardrail.models import geography, guarding, voting
+from tests.guardrail.models import City, geography, guarding, replying, voting
 from tests.support.fakes import OneAtATime, ScriptedChat, answering
+from tests.support.server import Server
 from uqlm_like import (
     BlackBoxUQ,
     Certificate,
@@ -309,3 +310,18 @@ async def test_a_fallback_function_gets_the_row_if_it_asks_for_it():
     assert guarding(fallback=configured).invoke("Mu?", {"tags": ["a"]}).text.endswith(" 0.0")
     for plain in (lambda _, text="B": text, lambda _, config: "B", lambda *_, **__: "B"):
         assert guarding(fallback=plain).invoke("Mu?").text == "B"
+
+
+def test_words_that_decline_do_not_stand_in_for_a_structure():
+    with Server(replying(lambda *_: "I don't know.")) as server:
+        guard = guarding(server.chat_openai())
+        for demanding in (
+            guard.with_structured_output(City, method="function_calling"),
+            guard.bind_tools([City], tool_choice="any"),
+            guard.bind(response_format={"type": "json_object"}),
+        ):
+            with pytest.raises(LowConfidenceError, match="declined"):
+                demanding.invoke("Which city?")
+        parts = guard.with_structured_output(City, method="function_calling", include_raw=True)
+        found = parts.invoke("Which city?")
+    assert found["parsed"] is None and "declined" in str(found["parsing_error"])

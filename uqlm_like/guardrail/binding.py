@@ -125,8 +125,8 @@ def _outcome(raw: AIMessage, parsed: Any, error: Exception | None) -> dict[str, 
 
 
 def has_abstained(message: AIMessage) -> bool:
-    """Whether this guard abstained, or the last of a chain of guards that fall back on another."""
+    """Whether this guard gave no answer, or the last of a chain of guards that fall back."""
     report = message.response_metadata["uq"]
     while "fallback" in report:
         report = report["fallback"]
-    return bool(report["decision"] == "abstained")
+    return bool(report["decision"] in ("abstained", "declined"))

@@ -123,10 +123,7 @@ class GuardedCall:
         except OverloadedError as error:
             telemetry.record_overload(error, self._context(started))
             raise
-        decision = decide(self.policy, answer)
-        if decision == "abstained" and self.demand:
-            # Text in place of a required structure breaks a parser, or makes an agent loop forever.
-            decision = "raised"
+        decision = decide(self.policy, answer, needs_structure=self.demand is not None)
         # An unscored answer deserves another try.
         if is_a_step and decision in REJECTING and not math.isnan(answer.row.confidence):
             rejections.keep(self._request_key, answer)
@@ -193,4 +190,5 @@ class GuardedCall:
 
 
 def _rejection(answer: ScoredAnswer) -> LowConfidenceError:
-    return LowConfidenceError(explain(report_on(answer, "raised")), answer.row, answer.threshold)
+    report = report_on(answer, "declined" if answer.row.declined else "raised")
+    return LowConfidenceError(explain(report), answer.row, answer.threshold)

@@ -46,15 +46,19 @@ class ScoredAnswer:
         return self.threshold is not None and is_anything_left and self.confidence >= self.threshold
 
 
-def decide(policy: Policy, answer: ScoredAnswer) -> Decision:
+def decide(policy: Policy, answer: ScoredAnswer, *, needs_structure: bool = False) -> Decision:
+    """Text in place of a needed structure would break a parser, or make an agent loop forever."""
+    has_text_fallback = isinstance(policy.fallback, str)
     if answer.is_unchecked:
         return "unchecked"
     if answer.row.declined:  # its words assert nothing, and say more than a stock reply would
-        return "declined" if isinstance(policy.fallback, str) else "fallback"
+        if not has_text_fallback:
+            return "fallback"
+        return "raised" if needs_structure and policy.on_reject != "annotate" else "declined"
     if answer.passes:
         return "accepted"
     if policy.on_reject == "annotate":
         return "undecided" if answer.threshold is None else "flagged"
-    if policy.on_reject == "raise":
-        return "raised"
-    return "abstained" if isinstance(policy.fallback, str) else "fallback"
+    if not has_text_fallback:
+        return "fallback"
+    return "raised" if needs_structure or policy.on_reject == "raise" else "abstained"

@@ -49,6 +49,8 @@ def _claim(answer: ScoredAnswer, place: int) -> dict[str, Any]:
 def explain(report: Mapping[str, Any]) -> str:
     """Why the answer that `report` is about was rejected."""
     confidence, threshold = report["confidence"], report["threshold"]
+    if report["decision"] == "declined":
+        return "The model declined to answer."
     if confidence is None:
         return f"The answer could not be scored: {report['error']}."
     if threshold is None:
