@@ -19,6 +19,8 @@ from uqlm_like import (
     WhiteBoxUQ,
     scorer,
 )
+from uqlm_like.learn.adaptive import adaptive_for
+from uqlm_like.learn.stopping import Goal
 
 # The model's own samples have a voice of 0.8, and each peer has 1.
 ONE_AGAINST = 0.8 / 1.8
@@ -307,3 +309,16 @@ async def test_a_failed_peer_counts_against_claims_and_fields_as_against_the_row
     record = await row_of(saying("own", '{"id": 7}'), peer, prompt="Extract.")
     parts = [story, *story.claims, record, *record.fields]
     assert [part.confidence for part in parts] == pytest.approx([ONE_AGAINST] * 6)
+
+
+@given(
+    st.lists(st.sampled_from(["1", "2"]), min_size=7, max_size=7),
+    st.lists(st.sampled_from(["1", "2", "I don't know.", None]), min_size=1, max_size=3),
+    st.floats(0.05, 0.95),
+)
+def test_stopping_early_under_a_certificate_never_changes_the_decision(samples, peers, threshold):
+    uq = quantifier().with_given_peers(f"peer_{place + 1}" for place in range(len(peers)))
+    [row] = uq.score_sync("Q?", "1", samples, peer_responses=[peers])
+    adaptive = adaptive_for(uq.scoring, Goal(7, threshold, True, stops_when_sure=False))
+    early = adaptive(adaptive.replay(row.evidence)).confidence
+    assert (early >= threshold) == (row.confidence >= threshold)
