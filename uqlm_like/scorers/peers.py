@@ -16,8 +16,6 @@ from uqlm_like.scorers.registry import register
 # All the model's own samples count as one voice, since they share its mistakes. It is a little
 # weaker than a peer's, so that one peer against any number of samples ends below a half.
 OWN_VOICE = 0.8
-
-
 _NO_ANSWER = "no peer gave an answer"
 
 
