@@ -7,19 +7,20 @@ python benchmarks/detection.py defaults DATA --uqlm-python PYTHON    (see versus
 """
 
 import argparse
+import hashlib
 import json
+import subprocess
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import planted
+from chat_answers import read_half
 from recordings import CACHE, NLI, RECORDINGS, StoredNLI, print_table, read_jsonl, read_recording
 from sklearn.metrics import roc_auc_score
 
 from uqlm_like import (
     BlackBoxUQ,
-    EnsembleUQ,
     LLMJudge,
     LLMPanel,
     LocalChatModel,
@@ -32,16 +33,21 @@ from uqlm_like.scorers.rubrics import RUBRICS
 
 RECORDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SMALLER_NLI = ("cross-encoder/nli-deberta-v3-xsmall", "cross-encoder/nli-MiniLM2-L6-H768")
-NOT_RECORDED = {Need.HIDDEN_STATE, Need.P_TRUE, Need.VERDICTS}
+NOT_RECORDED = {Need.HIDDEN_STATE, Need.P_TRUE, Need.VERDICTS, Need.SOURCE_CHECKS, Need.PEERS}
+# uqlm takes seconds for each row.
+ROWS_BESIDE_UQLM = {"chat_triviaqa": 240, "chat_nq": 240, "worked_gsm8k": 120}
 RESAMPLES = 1000
 
 
-class CountingNLI(StoredNLI):
-    pairs = 0
+def digest(text):
+    return hashlib.sha256(text.encode()).hexdigest()
 
-    async def relate(self, question, pairs):
-        self.pairs += len(pairs)
-        return await super().relate(question, pairs)
+
+def drawn_rows(data, name, count):
+    """That many rows of a set's held-out half and their labels, drawn by a hash of the question."""
+    evidence, correct = read_half(data, name, tuning=False)
+    places = sorted(range(len(evidence)), key=lambda i: digest(evidence[i].prompt))[:count]
+    return [evidence[i] for i in places], correct[places]
 
 
 def auroc(correct, scores):
@@ -51,25 +57,18 @@ def auroc(correct, scores):
 
 
 def scorers(arguments):
-    lines = {name: [] for name, s in all_scorers().items() if not s.needs & NOT_RECORDED}
-    pairs = {}
+    chosen = [scorer for scorer in all_scorers().values() if not scorer.needs & NOT_RECORDED]
+    lines = {scorer.name: [f"`{scorer.name}`"] for scorer in chosen}
     for recording in RECORDINGS:
-        evidence, correct = read_recording(arguments.data, recording, arguments.limit)
-        # Without logprobs the answers are sentences, whose whole matrix takes hours on a CPU.
-        lacks = set() if evidence[0].answer.tokens else {*LOGPROB_NEEDS, Need.SAMPLE_RELATIONS}
-        for name, line in lines.items():
-            scorer, nli = replace(all_scorers()[name], tempered=False), CountingNLI()
-            if scorer.needs & lacks:
-                line.append("")
-                continue
-            column = WhiteBoxUQ(scorers=[scorer], nli=nli).rescore_sync(evidence).to_df()[name]
-            line.append(f"{auroc(correct, column if scorer.higher_is_surer else -column):.3f}")
-            pairs.setdefault(name, f"{nli.pairs / len(evidence):.0f}" if nli.pairs else "")
-    rows = [
-        [f"`{name}`", 11 if Need.SAMPLES in all_scorers()[name].needs else 1, pairs[name], *line]
-        for name, line in lines.items()
-    ]
-    print_table(["scorer", "generations", "NLI pairs", *RECORDINGS], rows)
+        evidence, correct = drawn_rows(arguments.data, recording, arguments.limit)
+        lacks = set() if evidence[0].answer.tokens else LOGPROB_NEEDS
+        usable = [scorer for scorer in chosen if not scorer.needs & lacks]
+        table = WhiteBoxUQ(scorers=usable).rescore_sync(evidence).to_df()
+        for scorer in chosen:
+            sign = 1 if scorer.higher_is_surer else -1
+            cell = f"{auroc(correct, sign * table[scorer.name]):.3f}" if scorer in usable else ""
+            lines[scorer.name].append(cell)
+    print_table(["scorer", *RECORDINGS], lines.values())
 
 
 def judges(arguments):
@@ -88,27 +87,33 @@ def judges(arguments):
     print_table(["scorer", f"readable of {len(table)}", "AUROC"], lines)
 
 
-def uqlms_scores(arguments, recording):
+def uqlms_scores(python, evidence):
     """Those of its four default scorers, with our NLI weights. They are kept between runs."""
-    from versus_uqlm import contest, given_answers, save_in_uqlms_label_order
+    from versus_uqlm import save_in_uqlms_label_order
 
-    kept = CACHE / f"uqlm-{recording}.json"
-    if not kept.exists():
-        rows = given_answers(read_jsonl(arguments.data / "recorded" / f"{recording}.jsonl"))
+    path = CACHE / "uqlm-scores.jsonl"
+    CACHE.mkdir(exist_ok=True)
+    path.touch()
+
+    def kept():
+        return {line["key"]: line["scores"] for line in read_jsonl(path)}
+
+    texts = [[row.answer.text, [sample.text for sample in row.samples]] for row in evidence]
+    keys, known = [digest(json.dumps(row)) for row in texts], kept()
+    if missing := {key: row for key, row in zip(keys, texts, strict=True) if key not in known}:
         with tempfile.TemporaryDirectory() as folder:
             save_in_uqlms_label_order(folder)
-            task = "uqlms_default_scores"
-            scores = contest(arguments.uqlm_python, "uqlm", task, model=folder, rows=rows)
-        kept.write_text(json.dumps(scores))
-    return {name: np.array(scores) for name, scores in json.loads(kept.read_text()).items()}
+            command = [python, Path(__file__).with_name("uqlm_scores.py"), folder, path]
+            subprocess.run(command, input=json.dumps(missing), text=True, check=True)
+    known = kept()
+    return {name: np.array([known[key][name] for key in keys]) for name in known[keys[0]]}
 
 
 def compared(correct, ours, theirs):
     """Our AUROC, and its paired gain over the best of theirs, with a 95% interval."""
     best = max(theirs, key=lambda name: auroc(correct, theirs[name]))
-    labels, ours = np.array(correct), np.array(ours)
-    if np.isnan(ours).any():
-        raise SystemExit(f"{np.isnan(ours).sum()} rows have no confidence")
+    # A guard rejects an unscored row, so it counts as 0.
+    labels, ours = np.array(correct), np.nan_to_num(np.array(ours))
 
     def gain(rows):
         return auroc(labels[rows], ours[rows]) - auroc(labels[rows], theirs[best][rows])
@@ -124,23 +129,16 @@ def compared(correct, ours, theirs):
 
 def defaults(arguments):
     lines = []
-    for recording in RECORDINGS:
-        evidence, correct = read_recording(arguments.data, recording)
-        black = uqlms_scores(arguments, recording)
-        rivals = {BlackBoxUQ: black, EnsembleUQ: black}
-        if evidence[0].answer.tokens:
-            # These two agree with uqlm's to the last digit; see agreement.py.
-            names = ["sequence_probability", "min_probability"]
-            table = WhiteBoxUQ(scorers=names).rescore_sync(evidence).to_df()
-            rivals[WhiteBoxUQ] = {name: table[name].to_numpy() for name in names}
-        for kind, theirs in rivals.items():
-            ours = kind(nli=StoredNLI()).rescore_sync(evidence).to_df().confidence
-            lines.append([f"`{kind.__name__}()`", recording, *compared(correct, ours, theirs)])
-    print_table(["class", "recording", "uqlm's best default", "ours", "gain"], sorted(lines))
+    for name, count in ROWS_BESIDE_UQLM.items():
+        evidence, correct = drawn_rows(arguments.data, name, count)
+        theirs = uqlms_scores(arguments.uqlm_python, evidence)
+        ours = BlackBoxUQ().rescore_sync(evidence).to_df().confidence
+        lines.append([name, len(evidence), *compared(correct, ours, theirs)])
+    print_table(["set", "rows", "uqlm's best default", "`BlackBoxUQ()`", "gain"], lines)
 
 
 def checkpoints(arguments):
-    """The default confidences with smaller NLI models."""
+    """Smaller NLI models, on whole texts, where the model alone decides."""
     cases = [
         case
         for kind in ("biographies", "digests")
@@ -152,9 +150,11 @@ def checkpoints(arguments):
         aurocs, nli = [], StoredNLI(name)
         for recording in RECORDINGS[:2]:
             evidence, correct = read_recording(arguments.data, recording, arguments.limit)
-            table = BlackBoxUQ(nli=nli).rescore_sync(evidence).to_df()
+            table = BlackBoxUQ(nli=nli, compare="whole").rescore_sync(evidence).to_df()
             aurocs.append(auroc(correct, table.confidence))
-        claims = LongTextUQ(nli=nli).score_sync(**planted.as_rows(cases)).claims_df()
+        claims = (
+            LongTextUQ(nli=nli, compare="whole").score_sync(**planted.as_rows(cases)).claims_df()
+        )
         passed = claims.confidence >= 0.5
         counts = [(passed & ~is_right).sum(), (~passed & is_right).sum()]
         aurocs.append(auroc(is_right, claims.confidence))
@@ -174,7 +174,7 @@ def main():
     for run, command in parsers.items():
         command.set_defaults(run=run)
         command.add_argument("data", type=Path)
-    parsers[scorers].add_argument("--limit", type=int, default=300)
+    parsers[scorers].add_argument("--limit", type=int, default=150)
     parsers[judges].add_argument("--limit", type=int, default=100)
     parsers[judges].add_argument("--model", default=RECORDED_MODEL)
     parsers[defaults].add_argument("--uqlm-python", required=True)
