@@ -45,6 +45,7 @@ _ADDRESS = re.compile(
 )
 _WRAPPING = " \t\r\n.,;:!\"'`*_$(){}[]\\\u3002\u201c\u201d"
 _LONGEST_VALUE = 120
+_LONGEST_CACHED = 600
 
 
 class Value(NamedTuple):
@@ -105,13 +106,21 @@ def values_in(text: str, language: str | None = None, *, day_first: bool = False
     The language decides how to read number words, 1.000 and 03/04/2020. By default it is guessed
     from the text. `day_first` makes English dates start with the day too.
     """
-    language = language or language_of(text)
+    read = _cached_values if len(text) <= _LONGEST_CACHED else _values
+    return list(read(text, language or language_of(text), day_first))
+
+
+def _values(text: str, language: str, day_first: bool) -> tuple[Value, ...]:
     found, taken = [], bytearray(len(text))
     for value in _readings(text, language, day_first=day_first or language in ("de", "fr", "es")):
         if not any(taken[value.start : value.end]):
             taken[value.start : value.end] = b"\1" * (value.end - value.start)
             found.append(value)
-    return sorted(found, key=lambda value: value.start)
+    return tuple(sorted(found, key=lambda value: value.start))
+
+
+# Each of a row's answers is read again for each other one that it is compared with.
+_cached_values = functools.lru_cache(maxsize=1024)(_values)
 
 
 @functools.lru_cache(maxsize=4096)
