@@ -66,7 +66,7 @@ def figures(pairs):
 
 def cells(pairs):
     auroc, right, wrong = figures(pairs)
-    return len(pairs), f"{auroc:.3f}", f"{right:.0%}", f"{wrong:.0%}"
+    return len(pairs), f"{auroc:.3f}", f"{right:.1%}", f"{wrong:.1%}"
 
 
 def ragtruth(arguments):
