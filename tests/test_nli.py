@@ -82,7 +82,7 @@ def test_the_default_trusts_paraphrases_and_doubts_another_year():
 
 def test_an_answer_beyond_the_window_is_not_cut():
     long, dense = CONTEXT * 40, "+-" * 145
-    uq = BlackBoxUQ(scorers=["semantic_entropy", "exact_match"])
+    uq = BlackBoxUQ(scorers=["semantic_entropy", "exact_match"], compare="whole")
     by_passage, too_dense = uq.score_sync(
         ["Q?"] * 2, [f"{long}Yes.", f"{dense}1"], [[f"{long}No."], [f"{dense}2"]]
     )

@@ -44,6 +44,11 @@ FINAL_ANSWERS = [
     (SUM, "Tom has 32 eggs left. He had 3 * 12 = 36, and he broke 4.", "32"),
     (SUM, "* **Long Answer:** 3 * 12 = 36 eggs.\n* **Total:** 36 - 4 = 32 eggs.", "32"),
     (SUM, "The answer is 36. Wait, he breaks 4, so 36 - 4 = 32. So 32 eggs are left.", "32"),
+    (
+        "He pays two bills a month. How many does he pay a year?",
+        "Here is the count:\n- Gas: 12\n- Power: 12\n\nTogether, 12 + 12 = 24 bills.",
+        "24",
+    ),
     (CHOICE, "Mars is small, and Saturn is second. So the answer is (B).", "B"),
     (CHOICE, "Jupiter is the largest, far bigger than Saturn.", "Jupiter"),
     (RETURN, "Thanks for reaching out! Yes, you can return them within 30 days.", "Yes"),

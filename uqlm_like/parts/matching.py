@@ -31,6 +31,7 @@ _SETS_APART = re.compile(
 
 # With one of these in front, a place is another place.
 _MAKES_ANOTHER = re.compile(r"(?:north|south|east|west|new|equatorial|vice)[ -]$")
+_PREPOSITION = re.compile(r"^(?:[Ii]n|[Oo]n|[Aa]t) (?=\d)")
 _UNKNOWN = re.compile(r"^[A-Za-z] ?= ?(?=[-\d])")
 _BOUNDS = (
     re.compile(r"\b(?:at least|more than|over|above|after|minimum|mindestens)\b|^[>\u2265]"),
@@ -103,6 +104,7 @@ def settled(premise: str, hypothesis: str, question: Question) -> Relation | Non
     """How one final answer bears on another. None where it takes a model to tell."""
     if premise == hypothesis:
         return SAME
+    premise, hypothesis = _PREPOSITION.sub("", premise), _PREPOSITION.sub("", hypothesis)
     if not (_UNKNOWN.match(premise) and _UNKNOWN.match(hypothesis)):  # "x = 5" is 5
         premise, hypothesis = _UNKNOWN.sub("", premise), _UNKNOWN.sub("", hypothesis)
     if question.options:

@@ -52,7 +52,8 @@ def _is_open_ended(text: str, found: Found, statements: Sequence[Span], question
     """Whether no single part of a text is its answer."""
     if found.is_certain or len(statements) < 2:
         return False
-    if found.place == "closing" and question.is_a_problem and question.wanted != "text":
+    is_a_sum = question.wanted == "number" or (question.is_a_problem and question.wanted != "text")
+    if found.place == "closing" and is_a_sum:
         return False
     if found.answer[0] <= statements[0][0] and found.answer[1] >= statements[-1][0]:
         return question.wanted in ("text", "explanation")  # a list, and nothing else
