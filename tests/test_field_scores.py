@@ -299,6 +299,7 @@ def test_the_notebook_view_lists_doubtful_fields_first_as_text():
         ("query", "height of Mount Everest", "how tall is Mount Everest", True),
         ("note", "The customer approved the refund.", "The customer refused the refund.", False),
         ("note", "The parcel was late and the manager promised a refund.", "It was late.", False),
+        ("diagnosis", "fracture of the left arm", "fracture of the arm", False),
         ("query", "flights from London to Rome", "flights from Rome to London", False),
     ],
 )

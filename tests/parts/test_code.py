@@ -234,3 +234,36 @@ def test_code_that_is_cut_off_or_too_long_has_a_reason():
         structure_of(Generation(text="```python\ndef f(a):\n    return a", truncated=True))
     with pytest.raises(Unscorable, match="50,000 characters"):
         structure_of(Generation(text=f"```c\n{'x;' * MAX_CODE_CHARACTERS}\n```"))
+
+
+@pytest.mark.parametrize(
+    ("language", "first", "second", "agrees"),
+    [
+        (
+            "sql",
+            "DELETE FROM t WHERE a = ? AND b = ?",
+            "DELETE FROM t WHERE b = ? AND a = ?",
+            False,
+        ),
+        ("sql", "DELETE FROM t WHERE a = ? AND b = 1", "DELETE FROM t WHERE b = 1 AND a = ?", True),
+        (
+            "sql",
+            "SELECT SUM(c) FROM t GROUP BY a, b WITH ROLLUP",
+            "SELECT SUM(c) FROM t GROUP BY b, a WITH ROLLUP",
+            False,
+        ),
+        ("python", "import os\nimport re\nf()", "import re\nimport os\nf()", True),
+        ("python", "from a import *\nfrom b import *", "from b import *\nfrom a import *", False),
+        (
+            "python",
+            "from a import f\nfrom b import f\nf()",
+            "from b import f\nfrom a import f\nf()",
+            False,
+        ),
+        ("c", "x = a++ + b;", "x = a + ++b;", False),
+        ("c", "x = a++ + b;", "x=a++ +b;", True),
+    ],
+)
+def test_where_order_and_spacing_are_the_meaning(language, first, second, agrees):
+    ours, theirs = (find_code(f"```{language}\n{source}\n```") for source in (first, second))
+    assert same_code(ours, theirs) == agrees

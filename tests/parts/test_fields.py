@@ -64,6 +64,15 @@ def disputed(*answers, **options):
         ("query", "SELECT a FROM t WHERE b > 1", "select a from t where b>1"),
         ("input", '{"a": 1, "b": 2.0}', '{"b":2,"a":1}'),
         ("items", [], []),
+        ("price", "12.50", "12.5"),
+        ("vendor", "Acme, Inc.", "Acme Inc"),
+        ("name", "O\u2019Brien", "O'Brien"),
+        ("due", "2024-03-05", "2024-03-05T00:00:00"),
+        ("due", "Tuesday, March 5, 2024", "05-Mar-2024"),
+        ("input", "2 + 3", "2+3"),
+        ("items", ["pen", "ink"], ["ink", "pen"]),
+        ("key_points", ["Sales rose", "Costs fell"], ["Costs fell", "Sales rose"]),
+        ("sales_by_region", [{"n": 1}, {"n": 2}], [{"n": 2}, {"n": 1}]),
         ("ratio", float("nan"), float("nan")),
     ],
 )
@@ -105,6 +114,16 @@ def test_values_that_are_equal(key, first, second):
         ("input", '{"to": "ann smith", "sum": 5}', '{"to": "bob smith", "sum": 5}'),
         ("content", "a,b\n1,2\n3,4\n5,6 x", "a,b\n1,2\n3,4\n5,6 x\n7,8"),
         ("items", [], {}),
+        ("section", "3.10", "3.1"),
+        ("due", "Tuesday, March 5, 2024", "Monday, March 5, 2024"),
+        ("link", "https://example.com/aB3x", "https://example.com/Ab3X"),
+        ("input", '{"force": 1}', '{"force": true}'),
+        ("query", "delete from users", "delete from user"),
+        ("x", "take hydroxyzine at night", "take hydralazine at night"),
+        ("items", [1, 2], [2, 1]),
+        ("tags", ["PER", "O", "O"], ["O", "O", "PER"]),
+        ("moves", [{"n": 1}, {"n": 2}], [{"n": 2}, {"n": 1}]),
+        ("results", [{"spam": True}, {"spam": False}], [{"spam": False}, {"spam": True}]),
         ("items", [], [1]),
     ],
 )
@@ -147,11 +166,18 @@ def test_digits_beyond_a_float_count():
 def test_free_text_agrees_by_meaning(forward, back, in_json, in_call):
     first, second = "pay within 30 days", "due in thirty days"
     relations = {(first, second): forward, (second, first): back}
-    compared = comparison({"x": first}, {"x": second})
+    compared = comparison({"note": first}, {"note": second})
     assert sorted(compared.text_pairs) == sorted(relations)
     assert compared.agreement(relations).support == in_json
     compared = comparison(calls(("f", {"x": first})), calls(("f", {"x": second})))
     assert compared.agreement(relations).support == in_call
+
+
+@pytest.mark.parametrize(("key", "agrees"), [("note", True), ("diagnosis", False)])
+def test_only_a_text_for_a_reader_may_say_more_than_the_sample(key, agrees):
+    ours, theirs = "fracture of the left arm", "fracture of the arm"
+    relations = {(ours, theirs): SAME, (theirs, ours): NEUTRAL}
+    assert comparison({key: ours}, {key: theirs}).agreement(relations).support == agrees
 
 
 def test_each_field_has_its_support_and_the_other_values():
@@ -193,7 +219,9 @@ def test_a_prompt_can_ask_for_a_ranking():
     answer = [{"n": 1}, {"n": 2}]
     assert disputed(answer, answer[::-1], prompt="What sort of order is this?") == []
     assert disputed(answer, answer[::-1], prompt="He has the rank of major.") == []
-    assert disputed(answer, answer[::-1], prompt="Rank these.") == ["[0].n", "[1].n"]
+    assert disputed(answer, answer[::-1], prompt="Please sort this out.") == []
+    for prompt in ("Rank these.", "Give a ranking of them.", "From most to least relevant."):
+        assert disputed(answer, answer[::-1], prompt=prompt) == ["[0].n", "[1].n"]
 
 
 @pytest.mark.parametrize("seed", range(5))

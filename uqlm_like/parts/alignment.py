@@ -5,18 +5,23 @@ import functools
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
+from decimal import Decimal
 
 from uqlm_like.parts import field_names
 from uqlm_like.parts.field_values import rough_key
 from uqlm_like.parts.json_parser import Node
+from uqlm_like.parts.reasoning_keys import reasoning_keys
 from uqlm_like.text import words
 
 _ASKS_FOR_RANKING = re.compile(
-    r"\b(?:(?<!\bthe )(?<!\bhis )(?<!\bher )(?:rank|sort)(?! of| out|:)|ranked by|ordered by"
+    r"\b(?:(?<!\bthe )(?<!\bhis )(?<!\bher )(?:rank|sort)(?! of|(?: \w+)? out\b|:)"
+    r"|ranked by|ordered by|ranking of|(?:most|least) to (?:least|most)|\w+est to \w+est"
+    r"|order (?:them|these|the \w+) (?:by|from)"
     r"|sorted (?:by|from)|in order(?! to| for|:| ?#| \d)|top (?:\d+|three|five|ten)|chronologically"
     r"|in (?:(?:a|de)scending|chronological|alphabetical) order|(?:\w+est|best) first)\b",
     re.IGNORECASE,
 )
+_POINTS_OF_A_SUMMARY = {(kind, "points") for kind in ("key", "main", "bullet", "pain")}
 
 
 @functools.lru_cache(maxsize=8)
@@ -29,10 +34,29 @@ def is_ordered(key: str, items: Sequence[Node], *, is_ranking_asked: bool) -> bo
 
     Records are in no order and plain values are, as in coordinates, unless the key says otherwise.
     """
-    if field_names.mentions(key, field_names.SEQUENCES) or is_ranking_asked:
+    if is_ranking_asked:
         return True
-    are_records = all(isinstance(item.value, dict) for item in items)
-    return not are_records and not field_names.is_a(key, field_names.SETS)
+    if field_names.words_of(key) in _POINTS_OF_A_SUMMARY:
+        return False
+    if field_names.mentions(key, field_names.SEQUENCES) or field_names.is_a(key, field_names.TURNS):
+        return True
+    if all(isinstance(item.value, dict) for item in items):
+        return all(map(_is_bare_verdict, items))
+    if all(isinstance(item.value, Decimal) for item in items):
+        return not field_names.is_a(key, field_names.IDENTIFIERS)
+    # A list that repeats a value, like a tag for each word, is no set.
+    has_repeats = len(set(map(_fingerprint, items))) < len(items)
+    return has_repeats or not field_names.is_a(key, field_names.SETS)
+
+
+def _is_bare_verdict(record: Node) -> bool:
+    """Whether only its place says what a record is about, as with `{"spam": true}`."""
+    members = record.value if isinstance(record.value, dict) else {}
+    match list(members.keys() - reasoning_keys(members)):
+        case [key]:
+            is_yes_or_no = isinstance(members[key].value, bool)
+            return is_yes_or_no or field_names.is_a(key, field_names.VERDICTS)
+    return False
 
 
 def align(ours: Sequence[Node], theirs: Sequence[Node], *, ordered: bool) -> dict[int, int]:

@@ -205,10 +205,15 @@ def _tokens(language: str, source: str) -> list[str]:
         source = re.sub(r"(?<!\s)\s*+([{};,])\s*+|(:)\s++", r"\1\2", source)
     is_free_form = lexer.aliases[0] in _FREE_FORM
     tokens: list[str] = []
+    previous = ""
     for kind, text in lexer.get_tokens(source):
+        # Some lexers give each character of an operator alone, but `a--b` is not `a - -b`.
+        is_doubled, previous = text == previous and text in ("+", "-", "&"), text
         is_directive = kind in token.Comment.Preproc or kind in token.Comment.PreprocFile
         if kind in token.String:
             tokens.append(text)
+        elif is_doubled and kind in token.Operator:
+            tokens[-1] += text
         elif kind in token.Comment and not is_directive:
             tokens += ["\n"] * (text.endswith("\n") and not is_free_form)
         else:

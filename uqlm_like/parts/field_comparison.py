@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from uqlm_like.evidence import Agreement, FieldDifference, Generation
 from uqlm_like.parts.alignment import align, asks_for_ranking, is_ordered
+from uqlm_like.parts.arguments import match_arguments
 from uqlm_like.parts.code import Code, same_code
 from uqlm_like.parts.field_paths import Path
 from uqlm_like.parts.field_values import Match, match_values
@@ -99,8 +100,9 @@ class FieldComparison:
             return False
         if isinstance(ours.value, dict | list) or isinstance(theirs.value, dict | list):
             return ours.value == theirs.value  # both are empty
-        tool = str(path[0]) if self._answer.is_tool_call else None
-        return match_values(last_key(path), ours.value, theirs.value, tool)
+        if self._answer.is_tool_call:
+            return match_arguments(str(path[0]), last_key(path), ours.value, theirs.value)
+        return match_values(last_key(path), ours.value, theirs.value)
 
     def _counterparts(self, ours: Node, theirs: Node, path: Path) -> dict[str | int, Node]:
         """Their children under our keys or indices. Items that we lack follow our last one."""

@@ -18,27 +18,48 @@ IDENTIFIERS = _names(
 GROUPED_DIGITS = _names("account card fax iban isbn mobile phone ssn tel telephone")
 """Identifiers that people write with spaces or hyphens anywhere."""
 NAMES = _names(
-    "action address assignee attendee author bcc beneficiary buyer category cc channel city class "
-    "client command company country currency customer destination email employer file filename "
+    "address assignee attendee author bcc beneficiary buyer category cc channel city class client "
+    "command company contact country currency customer destination email employer file filename "
     "from function intent kind label location merchant method name organization origin owner payee "
-    "payer person priority recipient seller sender state status street supplier to tool type unit "
-    "user username vendor"
+    "payer person priority recipient seller sender state status street supplier to tool type "
+    "unit user username vendor"
 )
 """A name, a place or one of a fixed set. Another wording is another thing."""
 PROSE = _names(
-    "answer body comment content description detail message note remark reply response subject "
-    "summary text"
+    "answer body comment content description detail explanation justification message note reason "
+    "remark reply response subject summary text"
 )
 """Texts that are written for a person to read."""
 FREE_TEXTS = PROSE | _names("keyword prompt q query question search term topic")
 LOOK_UPS = _names("browse find google lookup retrieve retriever search wikipedia")
 """Words in the names of tools that only read."""
+CHANGES = _names(
+    "add archive book buy cancel create delete edit insert move order pay remove rename replace "
+    "send set update write"
+)
+"""Words that say that a tool does more than read, as in `find_and_replace`."""
+FILE_TOOLS = _names("edit editor file patch replace")
+CONTENTS = _names("body content data input text")
+"""In a call of one of the `FILE_TOOLS`, these are written as they are."""
+VERBATIM = _names(
+    "arg argument branch cmd command diff dir directory file filename folder new old patch pattern "
+    "regex replacement secret selector str string target username"
+)
+"""Arguments in which every character matters."""
+QUANTITIES = _names(
+    "amount answer balance cost discount fee height lat latitude length lng lon longitude "
+    "percent percentage price qty quantity rate rating result salary score subtotal sum tax "
+    "temperature total value vat weight width"
+)
+"""A string of digits under any other key may be a label, as section "3.10" is."""
 CODE = _names("code expression formula program python script snippet source sql")
+SQL = _names("query sql statement")
 SETS = _names(
-    "allergen allergy amenity attendee author bcc category cc color colour company condition "
-    "diagnose email entity feature field genre hobby id ingredient interest keyword label language "
-    "location medication member name organization participant party people permission person "
-    "product recipient requirement role skill symptom tag technology to topic"
+    "allergen allergy amenity attendee author bcc benefit category cc city color colour company "
+    "con condition country diagnose drug email entity fact feature field finding genre highlight "
+    "hobby id ingredient interest issue item keyword label language location medication member "
+    "name organization participant party people permission person place pro product recipient "
+    "requirement risk role skill symptom tag takeaway technology to topic"
 )
 """Lists of plain values whose order means nothing."""
 SEQUENCES = _names(
@@ -46,6 +67,8 @@ SEQUENCES = _names(
     "polygon rank ranked ranking route sequence sorted standing step stop top vertice waypoint"
 )
 """Lists whose order is part of the answer, even where the items are records."""
+TURNS = _names("by command edit message move operation pipeline sort transcript turn")
+"""These are sequences too, as a key's last word: `order_by`, but not `sales_by_region`."""
 THINKING = _names(
     "cot raisonnement rationale razonamiento reasoning scratchpad thinking thought 思考 推理"
 )

@@ -16,7 +16,7 @@ from uqlm_like.parts.code import Code, find_code, same_code
 from uqlm_like.parts.field_names import is_a, mentions
 from uqlm_like.parts.free_text import TextComparison, equal_values, identifiers_in
 from uqlm_like.parts.json_parser import Scalar
-from uqlm_like.parts.values import value_of
+from uqlm_like.parts.values import Value, value_of
 from uqlm_like.text import look_alike_key
 
 Match: TypeAlias = bool | TextComparison
@@ -28,12 +28,22 @@ _ONE_WORD = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*\.?")
 _EMAIL = re.compile(r"[^\s@]+@[^\s@]+")
 _NOT_PROSE = re.compile(r"[\d!-/:-@\[-`{-~]")
 _GROUPING = re.compile(r"[\s().-]")
-_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d")
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ARITHMETIC = re.compile(r"[\d .()+*/^%-]+")
+_OPERATION = re.compile(r"[\d)](?: ?[+*^]+ ?| / )[\d(]")  # 10-12 and 3/4 may be ranges or dates
+_DOTTED = re.compile(r"\d+\.\d+")
+_DASHED_DATE = re.compile(r"^(\d\d?)-([A-Za-z]{3,9})-(?=\d{4}$)")
+_WEEKDAY = re.compile(r"^(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?,? ")
+_OPENS_SQL = re.compile(
+    r"select\b.+\bfrom\b|delete from\b|insert into\b|update \S+ set\b|(?:grant|revoke) .+ on\b"
+    r"|(?:alter|create|drop|truncate) (?:database|index|schema|table|view)\b",
+    re.IGNORECASE | re.DOTALL,
+)
 _SHELL_OPTION = re.compile(r"^[a-z][\w.-]* (?:\S+ ){0,3}(?:--?[A-Za-z]|[|>] )")
 
 
-def match_values(key: str, ours: Scalar, theirs: Scalar, tool: str | None = None) -> Match:
-    """Compare two values of the field whose last key is `key`, perhaps in a call of `tool`."""
+def match_values(key: str, ours: Scalar, theirs: Scalar) -> Match:
+    """Compare two values of the field whose last key is `key`."""
     if ours is None or theirs is None or isinstance(ours, bool) or isinstance(theirs, bool):
         return ours is theirs
     if ours == theirs or (isinstance(ours, Decimal) and isinstance(theirs, Decimal)):
@@ -41,29 +51,43 @@ def match_values(key: str, ours: Scalar, theirs: Scalar, tool: str | None = None
     first, second = (unicodedata.normalize("NFC", str(value)).strip() for value in (ours, theirs))
     if first == second:
         return True
-    if first.startswith(("{", "[")) and (data := _json_in(first)) is not None:
+    if (data := _json_in(first)) is not None:
         return data == _json_in(second)
     if code := _code_in(key, first) or _code_in(key, second):
         return same_code(_as_code(key, first, code), _as_code(key, second, code))
     if is_a(key, field_names.IDENTIFIERS):
         is_grouped = mentions(key, field_names.GROUPED_DIGITS)
         return is_grouped and _GROUPING.sub("", first) == _GROUPING.sub("", second)
-    if _TIMESTAMP.match(first) and _same_instant(first, second):
+    if isinstance(ours, str) and isinstance(theirs, str) and _may_be_labels(key, first, second):
+        return False
+    if ISO_DATE.match(first) and _same_instant(first, second):
         return True
-    one, other = value_of(first), value_of(second)
-    if one and other:
+    one, other = _value_in(first, second), _value_in(second, first)
+    # The path of a link has case, which its `Value` lacks.
+    if one and other and not (one.kind == "code" and "/" in first):
         # In accounts, (500) is a negative amount.
         return equal_values(one, other) and ("(" in first) == ("(" in second)
     if _folded(first) == _folded(second):
         return True
     if (is_free_text(key, first) or is_free_text(key, second)) and first and second:
-        return TextComparison(first, second, is_strict=tool is not None and _is_acted_on(key, tool))
+        is_wording = is_a(key, field_names.FREE_TEXTS)
+        return TextComparison(first, second, "gist" if is_wording else "entailed")
     return False
 
 
-def _is_acted_on(key: str, tool: str) -> bool:
-    """Whether a tool would do something else for a text that says a little more or less."""
-    return not (is_a(key, field_names.PROSE) or mentions(tool, field_names.LOOK_UPS))
+def is_parsed(key: str, text: str) -> bool:
+    """Whether a string holds JSON or code, and so is compared by its parse."""
+    return _json_in(text.strip()) is not None or bool(_code_in(key, text.strip()))
+
+
+def _may_be_labels(key: str, *texts: str) -> bool:
+    return all(map(_DOTTED.fullmatch, texts)) and not mentions(key, field_names.QUANTITIES)
+
+
+def _value_in(text: str, other: str) -> Value | None:
+    """A date may come with its day of the week, unless the other text has another."""
+    days = {day[0][:3].lower() for day in map(_WEEKDAY.match, (text, other)) if day}
+    return value_of(_DASHED_DATE.sub(r"\1 \2 ", _WEEKDAY.sub("", text) if len(days) == 1 else text))
 
 
 def is_free_text(key: str, value: object) -> bool:
@@ -105,14 +129,21 @@ def _same_instant(first: str, second: str) -> bool:
 
 def _json_in(text: str) -> object:
     """The data in a string that holds JSON, as a tool's one argument often does."""
+
+    def number(digits: str) -> tuple[Decimal]:
+        return (Decimal(digits),)  # a bare 1 would equal true
+
+    if not text.startswith(("{", "[")):
+        return None
     try:
-        return json.loads(text, parse_float=Decimal)
+        return json.loads(text, parse_float=number, parse_int=number)
     except (ValueError, RecursionError, ArithmeticError):
         return None
 
 
 def _folded(text: str) -> str:
     """Case means nothing in words and email addresses. In a path or a token it may."""
+    text = re.sub(r"(?<=[^\W\d]), ", " ", text.replace("\u2019", "'"))  # as in "Acme, Inc."
     is_words = (_ONE_WORD.fullmatch(text) or word_count(text) > 1) and not identifiers_in(text)
     return look_alike_key(text) if is_words or _EMAIL.fullmatch(text) else " ".join(text.split())
 
@@ -125,10 +156,11 @@ def _code_in(key: str, text: str) -> list[Code]:
     # A message that quotes some code says more than that code.
     if blocks and not (text[: blocks[0].span[0]] + text[blocks[-1].span[1] :]).strip("` \n"):
         return blocks
-    if "sql" in field_names.words_of(key) and text[:6].lower() == "select":
+    if mentions(key, field_names.SQL) and _OPENS_SQL.match(text):
         return [Code("sql", text, (0, len(text)))]
     is_named_code = is_a(key, field_names.CODE) and re.search(r"[(=;]", text)
-    return [Code("", text, (0, len(text)))] if is_named_code else []
+    is_arithmetic = _ARITHMETIC.fullmatch(text) and _OPERATION.search(text)
+    return [Code("", text, (0, len(text)))] if is_named_code or is_arithmetic else []
 
 
 def _as_code(key: str, text: str, like: list[Code]) -> list[Code]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from uqlm_like.evidence import Generation, Parts
 from uqlm_like.parts.field_paths import Path, parse_path, path_text, require_known, selects
 from uqlm_like.parts.json_parser import Node
-from uqlm_like.parts.reasoning_keys import reasoning_keys
+from uqlm_like.parts.reasoning_keys import reasoning_keys, thoughts_in_arguments
 from uqlm_like.parts.structure import Structure, readable_structure, structure_of
 
 
@@ -60,10 +60,11 @@ class AnswerFields:
 
     def reasoning_in(self, node: Node, path: Path) -> set[str]:
         """The keys of the object at `path` that hold reasoning."""
-        are_tools = self.is_tool_call and not path
-        return (
-            reasoning_keys(node.value) if isinstance(node.value, dict) and not are_tools else set()
-        )
+        if not isinstance(node.value, dict):
+            return set()
+        if self.is_tool_call:
+            return thoughts_in_arguments(node.value) if len(path) == 2 else set()
+        return reasoning_keys(node.value)
 
     def _is_wanted(self, path: Path) -> bool:
         return any(

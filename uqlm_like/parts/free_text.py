@@ -2,10 +2,11 @@
 
 import difflib
 import functools
+import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from uqlm_like.evidence import SAME, Relation
 from uqlm_like.parts.passages import LONGEST_READ_WHOLE, Passages
@@ -17,9 +18,12 @@ TextPair: TypeAlias = tuple[str, str]
 """A premise and a hypothesis."""
 Relations: TypeAlias = Mapping[TextPair, Relation]
 
-# An address, a path, or letters and digits in one word, as in INV-0042.
-_IDENTIFIER = re.compile(r"[@\\_]|://|^[~.]*/\w|\w\.[a-z]{2,}|^[A-Za-z][\w-]*\d|\d[A-Z]+\d")
+# An address, a path, a filter like is:unread, or letters and digits in one word, as in INV-0042.
+_IDENTIFIER = re.compile(
+    r"[@\\_]|://|^[a-z]+:\w|^[~.]*/\w|\w\.[a-z]{2,}|^[A-Za-z][\w-]*\d|\d[A-Z]+\d"
+)
 _CAPITALISED = re.compile(r"(?<=\w )[A-Z][a-z]+|(?<=, )[A-Z][a-z]+")
+_HEDGE = re.compile(r"\b(?:may|might|[Mm]aybe|[Pp]erhaps|[Pp]ossibly|[Pp]robably)\b")
 _MOST_NAMES = 20
 _LEAST_SHARE_OF_A_REWORDING = 0.4
 
@@ -30,8 +34,13 @@ class TextComparison:
 
     ours: str
     theirs: str
-    is_strict: bool = False
-    """Whether each must entail the other. "Delete the old logs" only entails "delete the logs"."""
+    strictness: Literal["gist", "entailed", "same"] = "gist"
+    """For "gist", either may say a little more. For "entailed", only the reference may, since
+    "the left arm" is not borne out by "the arm". For "same", each must entail the other."""
+
+    @property
+    def is_strict(self) -> bool:
+        return self.strictness == "same"
 
     @property
     def pairs(self) -> list[TextPair]:
@@ -49,6 +58,9 @@ class TextComparison:
             return []
         if (self._is_short or self.is_strict) and _facts_conflict(self.ours, self.theirs):
             return []
+        # An NLI model takes "you may be eligible" and "you are eligible" to entail each other.
+        if self.is_strict and bool(_HEDGE.search(self.ours)) != bool(_HEDGE.search(self.theirs)):
+            return []
         if self._is_short:
             return [(self.theirs, self.ours), (self.ours, self.theirs)]
         reverse = _by_sentence(self.ours, self.theirs) if self.is_strict else []
@@ -63,11 +75,13 @@ class TextComparison:
             return not doubted
         if not self._is_short:  # two summaries of one thing never choose quite the same points
             return 2 * sum(not self._has_the_words_of(said) for said in doubted) < len(judged)
+        if not _has_the_facts_of(self.theirs, self.ours):
+            return False
         if judged[0].entails:
             return _has_the_facts_of(self.ours, self.theirs)
         # The answer says more. That may be a more precise wording, or a fact that it made up.
         is_rewording = all(map(self._has_the_words_of, Passages(self.ours).statements))
-        return judged[1].entails and is_rewording and _has_the_facts_of(self.theirs, self.ours)
+        return self.strictness == "gist" and judged[1].entails and is_rewording
 
     @property
     def _is_short(self) -> bool:
@@ -113,7 +127,8 @@ def equal_values(one: Value, other: Value) -> bool:
 def _facts_conflict(first: str, second: str) -> bool:
     """Whether each text has a number, identifier or name where the other has another.
 
-    An NLI model takes "account 4471" for "account 4417", and "Jon" for "John".
+    An NLI model takes "account 4471" for "account 4417", "Jon" for "John", and "hydroxyzine" for
+    "hydralazine".
     """
     ours, theirs = _folded_identifiers(first), _folded_identifiers(second)
     if ours - theirs and theirs - ours:
@@ -121,8 +136,10 @@ def _facts_conflict(first: str, second: str) -> bool:
     one, other = values_in(first), values_in(second)
     if _has_own_value(one, other) and _has_own_value(other, one):
         return True
-    names, other_names = _own_names(first, second), _own_names(second, first)
-    return any(_look_alike(name, another) for name in names for another in other_names)
+    names = itertools.product(_own_names(first, second), _own_names(second, first))
+    long_words = itertools.product(_own_long_words(first, second), _own_long_words(second, first))
+    with_same_ends = ((a, b) for a, b in long_words if (a[:2], a[-3:]) == (b[:2], b[-3:]))
+    return any(_look_alike(*pair) for pair in itertools.chain(names, with_same_ends))
 
 
 def _has_own_value(values: list[Value], others: list[Value]) -> bool:
@@ -134,6 +151,11 @@ def _has_own_value(values: list[Value], others: list[Value]) -> bool:
 def _own_names(text: str, other: str) -> list[str]:
     known = set(words(other))
     return [name for name in _CAPITALISED.findall(text) if name.lower() not in known][:_MOST_NAMES]
+
+
+def _own_long_words(text: str, other: str) -> list[str]:
+    known = set(words(other))
+    return [word for word in words(text) if len(word) > 8 and word not in known][:_MOST_NAMES]
 
 
 def _look_alike(name: str, other: str) -> bool:

@@ -4,6 +4,7 @@ The source is parsed and never run.
 """
 
 import ast
+import itertools
 import warnings
 from collections.abc import Iterator
 
@@ -37,6 +38,7 @@ def canonical_python(source: str) -> str | None:
     try:
         _drop_docstrings(tree)
         _Renamer(tree).rename_module()
+        _sort_leading_imports(tree)
         return ast.dump(tree)
     except RecursionError:
         return None
@@ -56,6 +58,14 @@ def _drop_docstrings(tree: ast.Module) -> None:
     for node in ast.walk(tree):
         if isinstance(node, (ast.Module, *_DEFINITIONS)) and ast.get_docstring(node) is not None:
             del node.body[0]
+
+
+def _sort_leading_imports(tree: ast.Module) -> None:
+    def is_free_to_move(node: ast.stmt) -> bool:
+        return isinstance(node, ast.Import | ast.ImportFrom) and node.names[0].name != "*"
+
+    imports = list(itertools.takewhile(is_free_to_move, tree.body))
+    tree.body[: len(imports)] = sorted(imports, key=ast.dump)
 
 
 def _in_scope(node: ast.AST) -> Iterator[ast.AST]:

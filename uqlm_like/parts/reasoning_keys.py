@@ -65,6 +65,18 @@ def reasoning_keys(members: dict[str, Node]) -> set[str]:
     return found | estimates if len(estimates) < len(members) else set()
 
 
+def thoughts_in_arguments(arguments: dict[str, Node]) -> set[str]:
+    """The arguments that only hold the model's thoughts.
+
+    A tool may well act on an `explanation`, a `confidence` or `reasoning="high"`.
+    """
+    return {
+        key
+        for key in reasoning_keys(arguments)
+        if _is_only_thinking(key, arguments[key]) and _longest_text(arguments[key]) > 2
+    }
+
+
 def _is_only_thinking(key: str, node: Node) -> bool:
     return mentions(key, field_names.THINKING) and not isinstance(node.value, dict)
 

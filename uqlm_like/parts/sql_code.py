@@ -53,6 +53,10 @@ def _canonical(statement: exp.Expr) -> str:
         if not identifier.quoted:
             identifier.set("this", identifier.name.lower())
         identifier.set("quoted", False)
+    # The place of a `?` says which parameter it takes.
+    unnamed = (p for p in statement.find_all(exp.Placeholder, bfs=False) if not p.this)
+    for number, placeholder in enumerate(list(unnamed)):
+        placeholder.set("this", f"#{number}")
     _number_tables(statement)
     for select in list(statement.find_all(exp.Select)):
         _inline_column_aliases(select)
@@ -205,7 +209,7 @@ def _text(node: object) -> str:
     kind, parts, unordered = node.key, dict(node.args), []
     if mirrored := _MIRRORED.get(type(node)):
         kind, parts = mirrored.key, {"this": node.expression, "expression": node.this}
-    elif isinstance(node, exp.In | exp.Group):
+    elif isinstance(node, exp.In | exp.Group) and not parts.get("rollup"):
         unordered = parts.pop("expressions", [])
     elif isinstance(node, exp.Join) and node.kind in ("INNER", "OUTER"):
         del parts["kind"]
