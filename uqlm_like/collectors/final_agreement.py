@@ -1,6 +1,7 @@
 """How far a reference bears out a final answer, and which details beside it it disputes."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 from uqlm_like.collectors.final_meaning import FinalMeanings
 from uqlm_like.concurrency import together
@@ -92,9 +93,11 @@ async def _partial_support(
         return 0 if are_bare else _CREDIT_FOR_A_MENTION_OF_A_VALUE * mentioned
     overlap = _mutual((said[0], said[0]), (said[1], said[1]), question)
     if not are_bare and max(mentioned, overlap) >= _LEAST_OVERLAP_WORTH_ASKING and said != finals:
-        pair = await meanings.between([said[::-1], said])
-        entailed = max(entailed, _CREDIT_FOR_AN_ENTAILED_SENTENCE * max(r.entailment for r in pair))
-    undisputed = sum(1 - _contradiction(relation) for relation in pair) / 2
+        # A sentence seldom entails a longer one, and a contradiction shows in either direction.
+        shorter, longer = sorted(said, key=len)
+        pair = await meanings.between([(longer, shorter)])
+        entailed = max(entailed, _CREDIT_FOR_AN_ENTAILED_SENTENCE * pair[0].entailment)
+    undisputed = fmean(1 - _contradiction(relation) for relation in pair)
     # Sentences that contradict each other in the very same words have swapped or denied them.
     least = _CREDIT_FOR_A_DISPUTED_MENTION if overlap < 1 else 0
     return max(entailed, mentioned * (least + (1 - least) * undisputed))
