@@ -264,6 +264,7 @@ def test_rows_that_a_threshold_does_not_decide_never_count_as_passed(evaluate):
         "Left out, 1: it has fewer samples than the 3",
         "Not scored, 1: the answer is empty",
         "0 of the 60 that pass",
+        "meets this promise without a guard",
     ):
         assert words in said(outcome)
 

@@ -102,6 +102,11 @@ def certify_and_report(
     findings = LogFindings(log, certify_each(scored, log.labels, max_error, delta), delta)
     best, evaluation = findings.best, findings.evaluation(seed)
     sentences, code = findings.conclusion(), ""
+    if not any(row.confidence < best.certificate.threshold for row in best.result):
+        sentences.append(
+            "The log meets this promise without a guard, so the threshold holds next to nothing "
+            "back. For one that does, ask for a lower --max-error."
+        )
     if len(scored) > 1:
         sentences.append(f"The promise allows for the choice among {len(scored)} ways of scoring.")
     if (evaluation.table["auroc_high"] < 0.5).all():
