@@ -26,10 +26,11 @@ def match_arguments(tool: str, key: str, ours: Scalar, theirs: Scalar) -> Match:
     if match is False or not has_text or first == second or _only_reads(tool):
         return match
     if is_a(key, field_names.VERBATIM):
-        return False
+        return first.startswith(("{", "[")) and match is True  # JSON, as a filter often is
     if match is True and is_parsed(key, first):
         return _indentation(first) == _indentation(second)
-    if mentions(tool, field_names.FILE_TOOLS) and is_a(key, field_names.CONTENTS):
+    is_content = mentions(tool, field_names.SYSTEM_TOOLS) and is_a(key, field_names.CONTENTS)
+    if is_content or is_a(key, field_names.CODE):
         return False
     if isinstance(match, TextComparison):
         is_prose = is_a(key, field_names.FREE_TEXTS) or any(map(_is_a_phrase, (first, second)))
@@ -60,7 +61,7 @@ def _is_spelling_free(key: str, first: str, second: str) -> bool:
     if (one := value_of(first)) and (other := value_of(second)):
         is_clear = _is_clear(one, first) and _is_clear(other, second)
         return is_clear and (one.unit is None) == (other.unit is None)
-    return is_a(key, field_names.NAMES | field_names.FREE_TEXTS) or _is_a_phrase(first)
+    return "@" in first or is_a(key, field_names.CASELESS) or _is_a_phrase(first)
 
 
 def _is_clear(value: Value, text: str) -> bool:

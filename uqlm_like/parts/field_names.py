@@ -31,21 +31,23 @@ PROSE = _names(
 )
 """Texts that are written for a person to read."""
 FREE_TEXTS = PROSE | _names("keyword prompt q query question search term topic")
-LOOK_UPS = _names("browse find google lookup retrieve retriever search wikipedia")
+LOOK_UPS = _names("browse find lookup retrieve retriever search wikipedia")
 """Words in the names of tools that only read."""
 CHANGES = _names(
-    "add archive book buy cancel create delete edit insert move order pay remove rename replace "
-    "send set update write"
+    "add and archive book buy cancel create delete edit insert move pay remove rename replace "
+    "send set share update write"
 )
 """Words that say that a tool does more than read, as in `find_and_replace`."""
-FILE_TOOLS = _names("edit editor file patch replace")
-CONTENTS = _names("body content data input text")
-"""In a call of one of the `FILE_TOOLS`, these are written as they are."""
+SYSTEM_TOOLS = _names("bash command edit editor exec execute file patch replace shell terminal")
+CONTENTS = _names("body content data input query text")
+"""One of the `SYSTEM_TOOLS` writes or runs these as they are."""
 VERBATIM = _names(
-    "arg argument branch cmd command diff dir directory file filename folder new old patch pattern "
-    "regex replacement secret selector str string target username"
+    "arg argument branch cmd command condition diff dir directory file filename filter folder new "
+    "old patch pattern regex replacement secret selector str string target username where"
 )
 """Arguments in which every character matters."""
+CASELESS = FREE_TEXTS | _names("address city country currency destination location origin state")
+"""Arguments whose case means nothing to a tool, unlike that of a bucket's name."""
 QUANTITIES = _names(
     "amount answer balance cost discount fee height lat latitude length lng lon longitude "
     "percent percentage price qty quantity rate rating result salary score subtotal sum tax "

@@ -32,6 +32,8 @@ ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ARITHMETIC = re.compile(r"[\d .()+*/^%-]+")
 _OPERATION = re.compile(r"[\d)](?: ?[+*^]+ ?| / )[\d(]")  # 10-12 and 3/4 may be ranges or dates
 _DOTTED = re.compile(r"\d+\.\d+")
+_MAY_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d\d0")
+_SIGNED_OR_WITH_CENTS = re.compile(r"-[\d.]+|\d+\.\d\d?")
 _DASHED_DATE = re.compile(r"^(\d\d?)-([A-Za-z]{3,9})-(?=\d{4}$)")
 _WEEKDAY = re.compile(r"^(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?,? ")
 _OPENS_SQL = re.compile(
@@ -56,9 +58,10 @@ def match_values(key: str, ours: Scalar, theirs: Scalar) -> Match:
     if code := _code_in(key, first) or _code_in(key, second):
         return same_code(_as_code(key, first, code), _as_code(key, second, code))
     if is_a(key, field_names.IDENTIFIERS):
-        is_grouped = mentions(key, field_names.GROUPED_DIGITS)
+        is_amount = any(map(_SIGNED_OR_WITH_CENTS.fullmatch, (first, second)))
+        is_grouped = mentions(key, field_names.GROUPED_DIGITS) and not is_amount
         return is_grouped and _GROUPING.sub("", first) == _GROUPING.sub("", second)
-    if isinstance(ours, str) and isinstance(theirs, str) and _may_be_labels(key, first, second):
+    if _has_unclear_dot(key, [value for value in (ours, theirs) if isinstance(value, str)]):
         return False
     if ISO_DATE.match(first) and _same_instant(first, second):
         return True
@@ -80,8 +83,12 @@ def is_parsed(key: str, text: str) -> bool:
     return _json_in(text.strip()) is not None or bool(_code_in(key, text.strip()))
 
 
-def _may_be_labels(key: str, *texts: str) -> bool:
-    return all(map(_DOTTED.fullmatch, texts)) and not mentions(key, field_names.QUANTITIES)
+def _has_unclear_dot(key: str, texts: list[str]) -> bool:
+    """Section "3.10" is not "3.1", and in German "1.200" is not 1.2."""
+    are_labels = len(texts) == 2 and not mentions(key, field_names.QUANTITIES)
+    return (are_labels and all(map(_DOTTED.fullmatch, texts))) or any(
+        map(_MAY_BE_THOUSANDS.fullmatch, texts)
+    )
 
 
 def _value_in(text: str, other: str) -> Value | None:

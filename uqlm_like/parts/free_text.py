@@ -24,6 +24,7 @@ _IDENTIFIER = re.compile(
 )
 _CAPITALISED = re.compile(r"(?<=\w )[A-Z][a-z]+|(?<=, )[A-Z][a-z]+")
 _HEDGE = re.compile(r"\b(?:may|might|[Mm]aybe|[Pp]erhaps|[Pp]ossibly|[Pp]robably)\b")
+_OPERATOR = re.compile(r"!?[<>=|]+|&&")
 _MOST_NAMES = 20
 _LEAST_SHARE_OF_A_REWORDING = 0.4
 
@@ -58,8 +59,7 @@ class TextComparison:
             return []
         if (self._is_short or self.is_strict) and _facts_conflict(self.ours, self.theirs):
             return []
-        # An NLI model takes "you may be eligible" and "you are eligible" to entail each other.
-        if self.is_strict and bool(_HEDGE.search(self.ours)) != bool(_HEDGE.search(self.theirs)):
+        if self.is_strict and _fine_points(self.ours) != _fine_points(self.theirs):
             return []
         if self._is_short:
             return [(self.theirs, self.ours), (self.ours, self.theirs)]
@@ -94,6 +94,12 @@ class TextComparison:
     def _has_the_words_of(self, said: str) -> bool:
         wanted = terms(said)
         return len(wanted & self._their_terms) >= _LEAST_SHARE_OF_A_REWORDING * len(wanted)
+
+
+def _fine_points(text: str) -> tuple[object, ...]:
+    """What an NLI model overlooks: "may be" for "is", "or" for "and", `>=` for `>`, or case."""
+    identifiers = {name.lower() if "@" in name else name for name in identifiers_in(text)}
+    return bool(_HEDGE.search(text)), "or" in words(text), _OPERATOR.findall(text), identifiers
 
 
 def _has_the_facts_of(text: str, other: str) -> bool:

@@ -38,6 +38,8 @@ def reasoning_keys(members: dict[str, Node]) -> set[str]:
     is_judgement = has_result or (bool(verdicts) and len(content) - len(verdicts) <= 2)
 
     def is_reasoning(key: str, node: Node) -> bool:
+        if not has_result and _holds_records(node) and _longest_text(node) <= 2:
+            return False  # data, like the amounts in an `explanation_of_benefits`
         if is_a(key, field_names.REASONING):
             return not isinstance(node.value, Decimal | bool)
         if (
@@ -79,6 +81,11 @@ def thoughts_in_arguments(arguments: dict[str, Node]) -> set[str]:
 
 def _is_only_thinking(key: str, node: Node) -> bool:
     return mentions(key, field_names.THINKING) and not isinstance(node.value, dict)
+
+
+def _holds_records(node: Node) -> bool:
+    items = node.value if isinstance(node.value, list) else [node]
+    return any(isinstance(item.value, dict) for item in items)
 
 
 def _longest_text(node: Node) -> int:
