@@ -8,11 +8,13 @@ from uqlm_like.evidence import Evidence, Span
 from uqlm_like.parts.asking import Question, read_question
 from uqlm_like.parts.candidates import new_words
 from uqlm_like.parts.labels import label_probabilities
+from uqlm_like.parts.sentences import sentences
 from uqlm_like.parts.statements import statements_in
 from uqlm_like.parts.token_spans import SpanLogprobs, tokens_in_span
+from uqlm_like.parts.wording import stems_of
 from uqlm_like.scorers.field_tokens import weakest_field_probability
 
-_MOST_TOKENS_OF_A_PHRASE = 12
+_MOST_TOKENS_OF_A_PHRASE = 16
 
 
 def _sureness(logprobs: Sequence[float]) -> float:
@@ -53,11 +55,13 @@ def probability_of_parts(evidence: Evidence) -> float:
         return math.exp(fmean(logprobs.all))
     if parts.shape == "label":
         return math.exp(math.fsum(own))
+    # A short reply that does not restate the question is all answer.
+    is_short = len(logprobs.all) <= _MOST_TOKENS_OF_A_PHRASE and len(sentences(text)) == 1
+    if is_short and len(question.content_stems & stems_of(text)) < 2:
+        return _sureness(logprobs.all)
     if len(own) > _MOST_TOKENS_OF_A_PHRASE:  # a sentence, whose product would sink with its length
         new = logprobs.within(*_new_spans(text, parts.answer, question)) or own
         return (math.exp(fmean(new)) + math.exp(min(new))) / 2
-    if len(text.strip()) - (parts.answer[1] - parts.answer[0]) <= 1:
-        return _sureness(logprobs.all)
     if parts.is_worked and len(statements_in(text)) > 1:
         return min(_sureness(own), _of_working(text, parts.answer[0], logprobs, question))
     around = logprobs.within(
