@@ -106,20 +106,22 @@ def is_padded(row):
 
 def white_box(setting, scorers, evidence, nli, normalize=True, **theirs):
     rows = rows_of([row for row in evidence if not is_padded(row)])
-    result = WhiteBoxUQ(scorers=scorers, nli=nli, length_normalize=normalize).score_sync(**rows)
+    result = WhiteBoxUQ(
+        scorers=scorers, nli=nli, length_normalize=normalize, compare="whole"
+    ).score_sync(**rows)
     arguments = {"scorers": scorers, "rows": rows, "length_normalize": normalize, **theirs}
     setting += "" if normalize else ", length_normalize=False"
     return Case(setting, "white_box", arguments, columns(result, scorers)), result
 
 
 def black_box(setting, scorers, rows, nli, **theirs):
-    result = BlackBoxUQ(scorers=scorers, nli=nli).score_sync(**rows)
+    result = BlackBoxUQ(scorers=scorers, nli=nli, compare="whole").score_sync(**rows)
     arguments = {"scorers": scorers, "rows": rows, **theirs}
     return Case(setting, "black_box", arguments, columns(result, scorers)), result
 
 
 def by_claim(setting, rows, **theirs):
-    result = LongTextUQ(nli=StoredNLI()).score_sync(**rows)
+    result = LongTextUQ(nli=StoredNLI(), compare="whole").score_sync(**rows)
     rows = rows | {"claims": [[claim.text for claim in row.claims] for row in result]}
     ours = {name: result.claims_df()[name].tolist() for name in BY_CLAIM}
     arguments = {"scorers": BY_CLAIM, "rows": rows, **theirs}
@@ -226,7 +228,7 @@ def panel_cases(count, **_):
 
 def polygraph_case(setting, evidence, nli, counterparts, more_stats=lambda _: {}):
     """`counterparts` has, for each estimator, our scorer and the map to the estimator's scale."""
-    uq = WhiteBoxUQ(scorers=[name for name, _ in counterparts.values()], nli=nli)
+    uq = WhiteBoxUQ(scorers=[name for name, _ in counterparts.values()], nli=nli, compare="whole")
     result = uq.rescore_sync(evidence)
     rows = [row.evidence for row in result]
     stats = more_stats(rows) | {

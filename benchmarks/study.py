@@ -73,7 +73,13 @@ async def record(arguments):
     chosen = EVERYTHING if arguments.samples else ONE_REQUEST
     for name in arguments.sets:
         questions, grading = question_set(arguments.data, name)
-        experiment = Experiment(chosen, arguments.limit, arguments.samples, arguments.shots)
+        experiment = Experiment(
+            chosen,
+            arguments.limit,
+            arguments.samples,
+            arguments.shots,
+            options={"compare": "whole"},
+        )
         llm = LocalChatModel(arguments.model, max_tokens=MAX_TOKENS[name], seed=0)
         style = f"{arguments.shots}-shot{'' if arguments.samples else '-greedy'}"
         folder = arguments.out / f"{Path(arguments.model).name}-{name}-{style}"
