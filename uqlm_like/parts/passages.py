@@ -10,6 +10,7 @@ from uqlm_like.evidence import Claim
 from uqlm_like.parts.claims import asserting, assertion_in, readings
 from uqlm_like.parts.sentences import is_code, sentences, statement
 from uqlm_like.parts.subjects import Reading, standing_alone
+from uqlm_like.parts.terms import is_function_word
 from uqlm_like.text import look_alike_key, words
 
 LONGEST_READ_WHOLE = 300
@@ -85,6 +86,10 @@ class Passages:
         """These claims of the answer, in the form in which they are checked."""
         return [Reading.of(statement(claim, self._text)) for claim in claims]
 
+    def _worth_finding(self, said: str) -> set[str]:
+        """The stems for which a second sentence is read."""
+        return stems(said)
+
     def closest_to(self, said: str) -> str:
         """The one sentence that has most of these words."""
         place = self._index.best_for(stems(said))
@@ -106,7 +111,7 @@ class Passages:
             places = list(range(max(0, same - 1), min(len(self.statements), same + 2)))
         else:
             first = self._index.best_for(wanted) or 0
-            second = self._index.best_for(wanted - self._index.stems[first])
+            second = self._index.best_for(self._worth_finding(said) - self._index.stems[first])
             places = sorted({first, first if second is None else second})
         missed = wanted.difference(*(self._index.stems[place] for place in places))
         prose = [text for place in places if not is_code(text := self.statements[place])]
@@ -134,6 +139,9 @@ class Assertions(Passages):
             )
             for claim, reading in zip(claims, readings(claims, self._text), strict=True)
         ]
+
+    def _worth_finding(self, said: str) -> set[str]:
+        return stems(" ".join(word for word in words(said) if not is_function_word(word)))
 
     def _under_its_leads(self, claim: Claim, text: str) -> str:
         leads = claim.context
