@@ -48,7 +48,7 @@ def _belief(check: SourceCheck) -> float:
     found, missing = check.found_terms, check.missing_terms
     # An NLI model seldom finds a long, faithful sentence entailed, so there its word counts less.
     weight = 5 / (4 + found + missing)
-    odds: float = _BASE_ODDS * (entailment / (1 - entailment)) ** weight * (1 - contradiction)
+    odds = _BASE_ODDS * (entailment / (1 - entailment)) ** weight * (1 - contradiction)
     odds *= (1 + found) / (1 + missing) ** _WEIGHT_OF_MISSING_TERMS
     strange_parts = (
         bool(check.missing_names),
@@ -56,4 +56,4 @@ def _belief(check: SourceCheck) -> float:
         check.is_negated and missing > found,  # it takes silence on a subject for a denial
     )
     odds *= math.prod(_WITH_A_STRANGE_PART for is_there in strange_parts if is_there)
-    return odds / (1 + odds)
+    return float(odds / (1 + odds))
