@@ -55,7 +55,13 @@ def precision(data, rows, device):
     print_table(
         ["device", f"{CLOCK_NAME} a row", "AUROC", "mean change", "rows that crossed 0.5"],
         [
-            ["cpu, float32", f"{exact_seconds / len(right):.3f} s", figures(exact, right)[0]],
+            [
+                "cpu, float32",
+                f"{exact_seconds / len(right):.3f} s",
+                figures(exact, right)[0],
+                "",
+                "",
+            ],
             [
                 f"{device}, {dtype}",
                 f"{seconds / len(right):.3f} s",

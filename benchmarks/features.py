@@ -133,7 +133,11 @@ class Case:
     def command(self):
         scorers = {"documents": "groundedness", "long": "claim_support"}
         flags = ["--scorers", scorers[self.title]] if self.title in scorers else self.feature.flags
-        with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            contextlib.redirect_stderr(io.StringIO()),
+            contextlib.redirect_stdout(io.StringIO()),
+        ):
             source = Path(folder) / "in.jsonl"
             source.write_text(json.dumps(self.row("command")))
             words = ["score", str(source), "-o", f"{folder}/out.csv", "--nli-model", STAND_IN]

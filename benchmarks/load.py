@@ -23,6 +23,7 @@ from langchain_openai import ChatOpenAI
 from tests.llm.limiters import LIMITERS
 from tests.support.server import Server, completion, failure, prompt_of
 from uqlm_like import BlackBoxUQ
+from uqlm_like.llm.variation import OPEN_ENDED_PROMPT
 
 SAMPLES = 5
 CONCURRENCY = 32
@@ -46,7 +47,8 @@ def serve(pipe, *, latency=0.0, failing=0.0, varied=False, limiter=None, rate=0,
             refused += 1
             return failure(500)
         await asyncio.sleep(latency)
-        if not varied:
+        # A model that repeats itself even on the open-ended prompt has its samples set aside.
+        if not varied and prompt_of(body) != OPEN_ENDED_PROMPT:
             return completion(body, f"The answer to {prompt_of(body)}")
         count = body.get("n") or 1
         texts = [chance.choice(WORDINGS).format(chance.choice(CITIES)) for _ in range(count)]

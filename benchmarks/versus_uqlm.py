@@ -8,6 +8,7 @@ Each measurement runs `contestant.py` in a fresh process of the library's own en
 
 import argparse
 import asyncio
+import itertools
 import json
 import os
 import random
@@ -174,8 +175,10 @@ def interfaces(pythons, arguments):
     for kind, rows in (("short", given_answers(records)), ("paragraphs", planted.as_rows(lives))):
         logprobs = [logprobs_for(answer) for answer in rows["responses"]]
 
-        async def handle(body, text=rows["responses"][0]):
-            return completion(body, text)
+        replies = itertools.cycle(itertools.chain(*rows["sampled_responses"]))
+
+        async def handle(body, replies=replies):
+            return completion(body, list(itertools.islice(replies, body.get("n") or 1)))
 
         found, given = [], {"rows": rows, "logprobs": logprobs, "asked": ASKED}
         for library, options in [("uqlm", {}), ("uqlm_like", {}), ("uqlm_like", WHOLE)]:
