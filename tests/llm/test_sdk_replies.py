@@ -6,6 +6,7 @@ import math
 import anthropic
 import openai
 import pytest
+from langchain_core.messages import AIMessage
 
 from tests.llm import wires
 from tests.llm.wires import KEY, Answer
@@ -52,7 +53,8 @@ def through_litellm(url, **options):
 def forms_of(reply):
     """As an application holds it, and as logs do."""
     written = reply.model_dump_json(warnings=False)
-    return [reply, reply.model_dump(warnings=False), json.loads(written), written]
+    fields = reply.model_dump(warnings=False)
+    return [reply, fields, json.loads(written), written, str(fields), str(reply)]
 
 
 def exact_match(*arguments):
@@ -121,8 +123,8 @@ def test_the_responses_api_keeps_its_logprobs():
 
     with Server(reply) as server:
         forms = forms_of(responses(server.url))
-    result = WhiteBoxUQ(scorers=["min_probability"]).score_sync([ASK] * 4, forms)
-    assert [row.confidence for row in result] == pytest.approx([0.6] * 4)
+    result = WhiteBoxUQ(scorers=["min_probability"]).score_sync([ASK] * 6, forms)
+    assert [row.confidence for row in result] == pytest.approx([0.6] * 6)
 
 
 @pytest.mark.parametrize("fetch", [chat_completions, through_litellm])
@@ -165,6 +167,20 @@ def test_what_only_resembles_a_reply():
         exact_match(ASK, [chunk], [["Oslo"]])
     with pytest.raises(InputError, match="reply is damaged"):
         exact_match(ASK, [{"choices": [{"message": "Oslo"}]}], [["Oslo"]])
+
+
+def test_a_reply_that_cannot_be_read_back_is_not_scored_as_text():
+    whole = openai.types.chat.ChatCompletion(**completion({"model": "m"}, ["Oslo"]))
+    for text, message in [
+        (str(whole)[:-9], "cut off"),
+        (whole.model_dump_json()[:-9], "cut off"),
+        (str(AIMessage("Oslo")), "Log its `.text`"),
+        (repr(AIMessage("Oslo")), "Log its `.text`"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            exact_match(ASK, text, ["Oslo"])
+    for code in ("User(id=3, role='admin')", "content='Oslo'"):
+        assert given_evidence(ASK, code, None).answer.text == code
 
 
 def test_each_sdks_conversation_with_a_tool_gives_the_same_prompt():

@@ -1,7 +1,7 @@
 """Replies from the OpenAI, Anthropic and LiteLLM SDKs, as LangChain messages.
 
-A reply is recognised by its fields, so an SDK's object, its dictionary and its JSON are read alike,
-and the SDK need not be installed.
+A reply is recognised by its fields, so an SDK's object, its dictionary, its JSON and what Python
+prints for it are read alike, and the SDK need not be installed.
 """
 
 import json
@@ -13,6 +13,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from pydantic import BaseModel
 
 from uqlm_like.errors import InputError, describe
+from uqlm_like.llm.printed import read_printed
 
 Fields = Mapping[str, Any]
 
@@ -20,16 +21,26 @@ Fields = Mapping[str, Any]
 _PROVIDERS_FIELD = re.compile(
     r"""["'](?:object["']\s*:\s*["'](?:chat\.completion|response["'])|stop_sequence["']\s*:)"""
 )
+_PRINTED_OBJECT = re.compile(r"\s*\w+(?:\[[\w.]*\])?\((?:id|content|finish_reason)=")
+_PRINTED_BY_LANGCHAIN = re.compile(r"""\s*(?:AIMessage\()?content=['"\[]""")
 
 
-def spells_a_reply(text: str) -> bool:
+def _spells_a_reply(text: str) -> bool:
     """Whether a text, such as a log's cell, is a whole reply written out."""
+    if _is_printed_by_langchain(text):
+        return True
+    if _PRINTED_OBJECT.match(text):
+        return "role='assistant'" in text or "object='response'" in text
     return text.lstrip().startswith("{") and bool(_PROVIDERS_FIELD.search(text))
+
+
+def _is_printed_by_langchain(text: str) -> bool:
+    return bool(_PRINTED_BY_LANGCHAIN.match(text)) and " response_metadata={" in text
 
 
 def is_sdk_reply(value: object) -> bool:
     if isinstance(value, str):
-        return spells_a_reply(value)
+        return _spells_a_reply(value)
     if isinstance(value, BaseModel) and not isinstance(value, BaseMessage):
         value = dict(value)  # the top level is enough, and a dump of all logprobs is slow
     return isinstance(value, Mapping) and _reader_for(value) is not None
@@ -40,10 +51,13 @@ def messages_in(reply: Any) -> list[Any]:
     if not is_sdk_reply(reply):
         return [reply]
     if isinstance(reply, str):
-        try:
-            fields = json.loads(reply)
-        except (ValueError, RecursionError):
-            return [reply]
+        # Scored as text, any two replies would look alike, whatever they say.
+        if _is_printed_by_langchain(reply):
+            raise InputError("a LangChain message was logged as Python prints it. Log its `.text`")
+        if (fields := read_printed(reply)) is None:
+            raise InputError(
+                "a provider's reply is cut off or cannot be read. Log its `model_dump_json()`"
+            )
         return messages_in(fields) if is_sdk_reply(fields) else [reply]
     fields = as_fields(reply)
     try:
