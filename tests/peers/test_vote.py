@@ -322,3 +322,14 @@ def test_stopping_early_under_a_certificate_never_changes_the_decision(samples, 
     adaptive = adaptive_for(uq.scoring, Goal(7, threshold, True, stops_when_sure=False))
     early = adaptive(adaptive.replay(row.evidence)).confidence
     assert (early >= threshold) == (row.confidence >= threshold)
+
+
+@pytest.mark.parametrize("gap", [None, math.nan])
+async def test_a_gap_in_a_column_of_peers_answers_is_a_failure(gap):
+    answers, samples = ["Canberra"] * 2, [["Canberra"] * 2] * 2
+    for column, name in [(["Canberra", gap], "peer_1"), ([{"other": "Canberra"}, gap], "other")]:
+        full, lacking = await quantifier().score(
+            [PROMPT] * 2, answers, samples, peer_responses=column
+        )
+        assert (full.confidence, lacking.confidence) == pytest.approx((1, ONE_AGAINST))
+        assert f"the peer {name!r} failed" in lacking.error

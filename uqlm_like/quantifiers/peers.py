@@ -76,7 +76,13 @@ def with_peer_responses(
         cells = [given] if _is_one_answer(given) else list(in_order(given, "peer_responses"))
         cells = [cells] if len(evidence) == 1 and all(map(_is_one_answer, cells)) else cells
     cells = _one_for_each_row(evidence, "peer_responses", cells)
-    return each_row(lambda row, cell: with_peer_answers(row, cell, names), evidence, cells)
+    rows = each_row(lambda row, cell: with_peer_answers(row, cell, names), evidence, cells)
+    # A gap in a table's column must not look like a row that no peer disputes.
+    absent = names or next((list(row.peers) for row in rows if row.peers), [unnamed_peer(0)])
+    return [
+        with_peer_answers(row, dict.fromkeys(absent)) if is_missing(cell) else row
+        for row, cell in zip(rows, cells, strict=True)
+    ]
 
 
 def _one_for_each_row(evidence: Sequence[Evidence], name: str, values: Any) -> list[Any]:
