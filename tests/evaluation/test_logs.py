@@ -13,7 +13,7 @@ from tests.support.fakes import WordComparer, answering, logprobs_for
 from tests.support.server import Server, completion, prompt_of
 from uqlm_like import Guardrail, InputError, UQResult, certify_threshold, load_certified
 from uqlm_like.cli.main import main
-from uqlm_like.collectors import relations
+from uqlm_like.collectors import relations, screening
 from uqlm_like.collectors.base import Collector
 from uqlm_like.evaluation import report
 from uqlm_like.guardrail.middleware import GuardrailMiddleware
@@ -62,6 +62,7 @@ def command(monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setattr(relations, "load_nli", load_nli)
+    monkeypatch.setattr(screening, "_screens", lambda _: False)  # it would load a real model
     monkeypatch.setattr(report, "_drawings", lambda _: {})  # slow, and tested on their own
 
     def run(*arguments):
@@ -112,8 +113,6 @@ def test_a_log_with_samples_needs_no_model_and_the_guard_scores_as_it_did(evalua
         assert found["confidence"] == pytest.approx(scored.confidence[number], abs=1e-12)
         assert (found["decision"] == "accepted") == scored.passes[number]
     assert {body["n"] for body in server.bodies if body["temperature"]} == {4}
-    with pytest.warns(UserWarning, match="promises nothing"):
-        load_certified(GUARD).score_sync("What is 1 + 0?", "1", ["1", "1"])
 
 
 def test_only_missing_samples_are_drawn_and_never_twice(evaluate, server, monkeypatch):
@@ -279,6 +278,8 @@ def test_rows_that_a_threshold_does_not_decide_never_count_as_passed(evaluate):
         (with_samples(5), ["--scorers", "single+multi"], "cannot also certify"),
         (with_samples(5), ["--scorers", "min_probability"], "needs logprobs"),
         ([{"response": "1", "correct": 1}], [], "no column 'prompt'"),
+        (with_samples(5), ["--peer-column", "response"], "cannot also be a --peer-column"),
+        (with_samples(5), ["--peer-column", "correct"], "both the labels and the texts"),
     ],
 )
 def test_what_cannot_work_is_refused(evaluate, rows, options, message):
@@ -317,3 +318,80 @@ def test_peers_that_are_asked_are_part_of_the_certificate(evaluate, server):
     assert found["confidence"] == UQResult.load("evaluation-log/evidence.jsonl")[12].confidence
     with pytest.raises(InputError, match=r"with the peers \['second'\]"):
         Guardrail.load(GUARD, guard.llm, peers=[server.chat_openai(model="third")])
+
+
+@pytest.mark.parametrize("written", ["prediction", "Model Answer", "llm_output"])
+def test_the_right_answers_are_not_scored_in_place_of_the_models(command, evaluate, written):
+    own = [
+        {"question": "?", "answer": n, written: 0, "correct": n, "samples": [0, 0]} for n in (0, 1)
+    ]
+    write(own)
+    for outcome in (evaluate(), command("score", "log.jsonl", "-o", "scores.csv")):
+        assert f"has the model's answers, {written!r} or 'answer'?" in said(outcome)
+    assert f"answers from {written!r}" in said(evaluate("--response-column", written))
+
+
+def test_samples_are_drawn_with_the_logged_system_prompt(evaluate, server):
+    write(row(n, system_prompt=f"Be shop {n}.") for n in range(100))
+    outcome = evaluate(*server.options)
+    asked = {prompt_of(body): body["messages"][:-1] for body in server.bodies}
+    assert asked["What is 7 + 0?"] == [{"role": "system", "content": "Be shop 7."}]
+    run_printed_code(outcome)
+    assert server.bodies[-1]["messages"][0]["role"] == "system"
+
+
+def test_a_tool_call_is_not_compared_with_samples_that_had_no_tools(evaluate, server):
+    call = {"id": "1", "type": "function", "function": {"name": "add", "arguments": "{}"}}
+    calling = {"role": "assistant", "content": None, "tool_calls": [call]}
+    write(
+        [row(0), row(3), row(5, Response=calling), row(6, Response=calling, samples=[calling] * 2)]
+    )
+    assert "Left out, 1: it calls a tool" in said(evaluate(*server.options))
+    assert pd.read_csv("evaluation-log/scored.csv").confidence.iloc[-1] == 1
+
+
+def test_every_certified_row_has_the_peers_that_the_guard_asks(evaluate):
+    def logged(number):
+        peers = {"usual": str(number)} if number % 10 else {}
+        peers |= {"rare": "-1"} if number < 20 else {}
+        return row(number, samples=samples_for(number), peer_responses=peers)
+
+    write(map(logged, range(150)))
+    outcome = evaluate()
+    assert "Most rows have no answer of 'rare'" in said(outcome)
+    assert "Left out, 15: it has no answer of the peer 'usual'" in said(outcome)
+    rows = UQResult.load("evaluation-log/evidence.jsonl")
+    assert {tuple(peer.name for peer in each.peers) for each in rows} == {("usual",)}
+
+    uq, question = load_certified(GUARD), "What is 12 + 0?"
+    [again] = uq.score_sync(question, "12", samples_for(12), peer_responses="12")
+    assert again.confidence == next(r.confidence for r in rows if r.prompt == question)
+    for peers, message in [(None, r"has \[\]"), ({"other": "12"}, r"has \['other'\]")]:
+        with pytest.raises(InputError, match=message):
+            uq.score_sync(question, "12", samples_for(12), peer_responses=peers)
+
+
+def test_a_certified_quantifier_scores_only_as_it_was_certified(evaluate, server):
+    write(with_samples())
+    evaluate()
+    uq, question = load_certified(GUARD), "What is 12 + 0?"
+    with pytest.raises(InputError, match=r"Row 1 .* holds for 4 samples, and it has 2"):
+        uq.score_sync([question] * 2, ["12"] * 2, [["12"] * 4, ["12"] * 2])
+    with pytest.raises(InputError, match=r"holds for the peers \[\]"):
+        uq.score_sync(question, "12", ["0"] * 4, peer_responses="12")
+    uq = load_certified(GUARD, server.chat_openai())
+    with pytest.raises(InputError, match="holds for num_responses=4, not 2"):
+        uq.generate_and_score_sync(question, 2)
+    assert len(uq.score_sync(question, "12", ["12"])[0].sampled_responses) == 4
+
+
+def test_a_threshold_that_is_copied_from_the_output_passes_the_same_answers(evaluate):
+    write(row(n, Correct=n % 2, samples=[n, n if n % 2 else -1, -2]) for n in range(100))
+    assert "Certified threshold: 0.6666, for" in said(evaluate("--scorers", "exact_match"))
+    assert "From confidence 0.666," in str(certify_threshold([2 / 3] * 50, [True] * 50))
+
+
+def test_a_peers_list_is_one_answer_where_the_model_answers_with_lists(evaluate):
+    rows = [row(n, Response=f"[{n}, 1]", other=f"[{n}, {int(is_right(n))}]") for n in range(100)]
+    write(rows)
+    assert "with 1 peer. It passes 59%" in said(evaluate("--peer-column", "other"))

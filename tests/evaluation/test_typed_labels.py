@@ -33,7 +33,11 @@ def test_the_users_own_labels():
     ("cells", "options", "message"),
     [
         ([1, 0, "x", 0.5], {}, r"unclear: 'x' \(row 4\), '0.5' \(row 5\)"),
-        ([1, 2, 5], {"right": ["5"]}, "unclear: '2'"),
+        ([1, 2, 5], {"right": ["5"]}, r"unclear: '1' \(row 2\), '2'"),
+        ([1, 2], {"right": ["2"]}, "unclear: '1'"),
+        ([1, 1], {"right": ["4", "5"]}, "unclear: '1'"),
+        (["👎", "", "👎"], {}, "no answer as right"),
+        (["yes", "no"], {"column": "Corrected"}, "may mark the wrong answers"),
         ([1, 0, -1], {}, "both 0 and -1"),
         (["yes", "", "yes"], {}, "none as wrong"),
         (["", None], {}, "has no labels"),

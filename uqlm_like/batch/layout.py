@@ -33,6 +33,11 @@ RESPONSE_COLUMNS = ("response", "responses")
 _SAMPLES_COLUMNS = ("sampled_responses", "samples", "sampled_answers")
 _DOCUMENTS_COLUMNS = ("documents", "retrieved_contexts", "contexts", "context", "document")
 _ONE_SAMPLE = re.compile(r"(?:sample|sampled_response)_?\d+")
+_WRITTEN_BY_A_MODEL = re.compile(
+    r"(?:pred|prediction|generation|completion|output|reply"
+    r"|(?:predicted|generated|model|llm|ai|bot|assistant|actual)"
+    r"_?(?:answer|output|response|reply|completion|text))s?"
+)
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,8 @@ class Layout:
         if is_own_output(table.columns) and layout.response == "response":
             layout = replace(layout, truncated=table.find("truncated"))
         if layout.response:
-            layout = replace(layout, peers=PeerColumns.of(table, choices.peers, choices.peer_names))
+            peers = PeerColumns.of(table, choices.peers, choices.peer_names, layout.response)
+            layout = replace(layout, peers=peers)
         elif choices.peers:
             raise InputError("--peer-column goes with given answers. For new ones, use --peer.")
         return replace(layout, documents=layout._documents_column(table, choices, has_model))
@@ -130,6 +136,8 @@ class Layout:
         # Beside a question, `answer` is mostly the right answer, which is not what to score.
         loose = ("answer",) if (samples or singles) and not has_model else ()
         response = column(choices.response, (*RESPONSE_COLUMNS, *loose), "--response-column")
+        if response and choices.response is None:
+            check_is_the_models(table, response, choices)
         if response is None or (response == prompt and not _has_replies(table, response)):
             prompt = prompt or table.require(*PROMPT_COLUMNS, option="--column")
             if has_model and choices.samples is None:
@@ -197,7 +205,10 @@ class Layout:
             cells = cell | cells
         else:
             cells = by_position(read_list(cell, or_single=True), self.peers.names) | cells
-        answers = {n: None if is_blank(c) else _reply_in(as_shown(c)) for n, c in cells.items()}
+        answers = {
+            name: None if is_blank(answer) else _text_or_structure(as_shown(answer))
+            for name, answer in cells.items()
+        }
         return with_peer_answers(evidence, answers)
 
     def _evidence_in(self, row: Mapping[str, Any], prompt: Any) -> Evidence:
@@ -211,7 +222,7 @@ class Layout:
             except InputError as problem:
                 raise InputError(f"in column {column!r}, {problem}") from None
 
-        response = _reply_in(row[self.response])
+        response = _text_or_structure(row[self.response])
         if last := last_reply(prompt):
             # Asked after its own answer, a model would repeat it.
             if self.response == self.prompt or _says_the_same(last, response):
@@ -221,14 +232,14 @@ class Layout:
         is_cut_off = self.truncated and as_text(row[self.truncated]).lower() == "true"
         if is_cut_off and not is_sdk_reply(response):
             response = AIMessage(response, response_metadata={"finish_reason": "length"})
-        if self.samples and is_sdk_reply(whole := _reply_in(row[self.samples])):
+        if self.samples and is_sdk_reply(whole := row[self.samples]):
             samples = [whole]
         else:
             samples = listed(self.samples) or self.singles_in(row)
         return given_evidence(
             prompt,
             response,
-            [_reply_in(as_shown(sample)) for sample in samples],
+            [_text_or_structure(as_shown(sample)) for sample in samples],
             listed(self.logprobs),
             listed(self.sample_logprobs),
         )
@@ -249,12 +260,28 @@ class Layout:
             messages = conversation_in(row[column])
             with contextlib.suppress(InputError):
                 last = last_reply(messages) if self.response else None
-                if messages and last and _says_the_same(last, _reply_in(row[self.response or ""])):
+                response = _text_or_structure(row.get(self.response or ""))
+                if messages and last and _says_the_same(last, response):
                     messages = messages[:-1]
                 is_asked = messages and ends_with_user(messages)
                 if is_asked and open_evidence(messages).prompt == prompt:
                     return messages
         return conversation_in(prompt) or prompt
+
+
+def check_is_the_models(table: TableFile, column: str, choices: Choices) -> None:
+    """Raise if a column that was found by its name may hold the right answers instead."""
+    others = {name_key(name) for name in (column, choices.samples or "", *choices.peers)}
+    rivals = [
+        name
+        for name in table.columns
+        if name_key(name) not in others and _WRITTEN_BY_A_MODEL.fullmatch(name_key(name))
+    ]
+    if rivals and name_key(column) in ("answer", "output"):
+        raise InputError(
+            f"Which column of {table.path} has the model's answers, {rivals[0]!r} or {column!r}? "
+            "Name it with --response-column."
+        )
 
 
 def _conversations(table: TableFile) -> str | None:
@@ -285,13 +312,6 @@ def _documents_in(cell: Any) -> list[Any]:
     """A list of documents, or one. A blank cell means that none was retrieved."""
     listed = read_list(read_structure(cell), or_single=True)
     return [_text_or_structure(as_shown(document)) for document in listed]
-
-
-def _reply_in(cell: Any) -> Any:
-    """A text, or an SDK's whole reply, which a cell may hold as JSON or as Python prints it."""
-    if isinstance(cell, str) and is_sdk_reply(cell):
-        return reply if is_sdk_reply(reply := read_structure(cell)) else cell
-    return _text_or_structure(cell)
 
 
 def _has_sdk_replies(table: TableFile, column: str | None) -> bool:

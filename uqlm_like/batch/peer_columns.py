@@ -23,14 +23,18 @@ class PeerColumns:
 
     @classmethod
     def of(
-        cls, table: TableFile, chosen: Sequence[str], names: Sequence[str] | None
+        cls, table: TableFile, chosen: Sequence[str], names: Sequence[str] | None, response: str
     ) -> "PeerColumns":
         """Without `names`, a column is not read merely for having the usual name."""
         usual = table.find(PEER_RESPONSES)
         if not chosen:
             return cls() if names is None else cls(usual, names=tuple(names))
         columns = list(dict.fromkeys(table.require(c, option="--peer-column") for c in chosen))
-        lists = [column for column in columns if column == usual or _has_lists(table, column)]
+        if response in columns:
+            raise InputError(f"{response!r} has the answers, and cannot also be a --peer-column.")
+        # Where the model answers with a list, a peer's list is one answer too.
+        may_list = [] if _has_lists(table, response) else columns
+        lists = [c for c in columns if c == usual or (c in may_list and _has_lists(table, c))]
         if len(lists) > 1:
             raise InputError(f"Give one --peer-column of lists, not {lists[0]!r} and {lists[1]!r}.")
         single = tuple(column for column in columns if column not in lists)

@@ -181,6 +181,7 @@ def evaluate(
             columns,
             sheet=sheet,
             encoding=encoding,
+            reads_system_prompts=system_prompt is None,
             on_note=options.tell,
         ).at_most(limit or None, seed or 0)
         settings["system_prompt"] = system_prompt or None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import typer
@@ -26,6 +27,8 @@ from uqlm_like.evaluation.folder import EVIDENCE, GUARD, REPORT, OutputFolder
 from uqlm_like.evaluation.log_report import LogFindings
 from uqlm_like.evaluation.logs import Log
 from uqlm_like.evaluation.report import ThresholdSection
+from uqlm_like.evidence import Evidence
+from uqlm_like.llm.peers import named_peers
 from uqlm_like.needs import Need
 from uqlm_like.quantifiers.certified import CertifiedFile
 
@@ -47,11 +50,17 @@ def score_log(
 ) -> tuple[Log, list[Scored]]:
     """The rows that can be scored as a guard would score them, and each candidate's scores."""
     has_model = choices.llm is not None
-    has_peers = bool(choices.options.get("peers")) or log.mostly(lambda row: row.peers)
+    asked = [peer.name for peer in named_peers(choices.options.get("peers"))]
+    log = _with_usual_peers(log, asked)
+    logged = [name for name in log.peer_names if name not in asked]
+    has_peers = bool(asked or logged)
     if choices.scorers is None:
         candidates = usual_candidates(log, has_model=has_model, has_peers=has_peers)
     else:
         candidates = named_candidates(choices.scorers, log)
+    hears_peers = any(candidate.hears_peers for candidate in candidates)
+    for name in logged * hears_peers:
+        log = log.without(partial(_lacks_peer, name), f"it has no answer of the peer {name!r}")
     samples = 0
     if _needs(candidates, Need.SAMPLES):
         samples = sample_count(log, choices.samples, has_model=has_model, has_peers=has_peers)
@@ -60,6 +69,12 @@ def score_log(
     if not has_model:
         why = f"it has fewer samples than the {samples} of the others, and there is no --model"
         log = log.without(lambda row: len(row.samples) < samples, why)
+
+    def needs_its_tools(row: Evidence) -> bool:
+        is_asked_again = len(row.samples) < samples or (hears_peers and bool(asked))
+        return is_asked_again and row.answer is not None and row.answer.is_tool_call
+
+    log = log.without(needs_its_tools, "it calls a tool, and a model would be asked without tools")
     if missing := sum(max(0, samples - len(row.samples)) for row in log.evidence):
         tell(
             f"The log lacks {missing:,} samples. They are drawn from the model and kept in "
@@ -73,6 +88,20 @@ def score_log(
     if log.earlier_columns and choices.scorers is None:
         _note_other_scores(log, scored[0])
     return log, scored
+
+
+def _lacks_peer(name: str, row: Evidence) -> bool:
+    answer = (row.peers or {}).get(name)
+    return answer is None or answer.reply is None
+
+
+def _with_usual_peers(log: Log, asked: Sequence[str]) -> Log:
+    """A guard asks the same peers every time, so every certified row must have the same ones."""
+    names = log.peer_names
+    rare = [n for n in names if n not in asked and log.mostly(partial(_lacks_peer, n))]
+    if rare:
+        tell(f"Most rows have no answer of {', '.join(map(repr, rare)):.200}, so none is used.")
+    return log.with_peers({*names} - {*rare})
 
 
 def _needs(candidates: Sequence[Candidate], need: Need) -> bool:
@@ -117,7 +146,7 @@ def certify_and_report(
     elif best.uq and best.candidate.preset:
         saved = CertifiedFile.of(best.candidate.preset, best.uq, findings.certificate)
         saved.write(folder / GUARD)
-        code = guard_code(folder / GUARD, saved, models, with_documents=log.moved_documents)
+        code = guard_code(folder / GUARD, saved, models, log)
     else:
         sentences.append("The log does not say how that was scored, so no guard file was saved.")
         code = _code_for_a_number(best.certificate.threshold)

@@ -1,16 +1,23 @@
 """The lines of Python that put a certified threshold to use. They hold no key."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 from uqlm_like.cli.models import NamedModel, model_options
 from uqlm_like.quantifiers.certified import CertifiedFile
 
-_MAY_BE_SECRET = re.compile(r"key|secret|password|credential|auth|token$|header|query|cookie|proxy")
+if TYPE_CHECKING:
+    from uqlm_like.evaluation.logs import Log
+
+_MAY_BE_SECRET = re.compile(
+    r"key|secret|passw|credential|auth|bearer|jwt|token$|header|query|cookie|proxy"
+)
 
 
 class ModelCode(NamedTuple):
@@ -21,9 +28,7 @@ class ModelCode(NamedTuple):
     nli: NamedModel | None = None
 
 
-def guard_code(
-    path: Path, saved: CertifiedFile, models: ModelCode, *, with_documents: bool = False
-) -> str:
+def guard_code(path: Path, saved: CertifiedFile, models: ModelCode, log: Log) -> str:
     imports, lines, arguments = {"from uqlm_like import Guardrail"}, [], [_literal(path.as_posix())]
 
     def built(model: NamedModel) -> str:
@@ -47,10 +52,15 @@ def guard_code(
         lines.append(f"nli = {built(models.nli)}")
         arguments.append("nli=nli")
     lines.append(f"guard = Guardrail.load({', '.join(arguments)})")
-    question = '"Your question"'
-    if with_documents:
+    question, before = '"Your question"', ""
+    if log.moved_documents:
         lines.append('documents = ["The text of each document that was retrieved."]')
-        question = f'[("system", "\\n\\n".join(documents)), ("user", {question})]'
+        before += '("system", "\\n\\n".join(documents)), '
+    if log.moved_system_prompts:
+        lines.append('system_prompt = "Your system prompt, as in the log."')
+        before += '("system", system_prompt), '
+    if before:
+        question = f'[{before}("user", {question})]'
     lines.append(f"print(guard.invoke({question}).text)")
     in_order = sorted(imports, key=lambda line: (line.startswith("from"), line))
     return "\n".join([*in_order, "", *lines])

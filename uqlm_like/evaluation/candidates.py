@@ -78,7 +78,7 @@ def usual_candidates(log: Log, *, has_model: bool, has_peers: bool) -> list[Cand
     """One for each kind of evidence that there is, the cheapest first."""
     if log.earlier_columns:
         return [_as_scored_before(log, has_model=has_model)]
-    can_compare = has_model or has_peers or log.mostly(lambda row: row.samples or row.peers)
+    can_compare = has_model or has_peers or log.mostly(lambda row: row.samples)
     is_usable: dict[PresetName, bool] = {
         "WhiteBoxUQ": log.mostly(lambda row: row.has(Need.LOGPROBS)),
         "GroundedUQ": log.has_documents,

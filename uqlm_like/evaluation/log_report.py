@@ -10,7 +10,7 @@ from uqlm_like.evaluation.logs import Log
 from uqlm_like.evaluation.methods import Cell, Method
 from uqlm_like.evaluation.outcome import Evaluation
 from uqlm_like.learn.risk_control import cuts_of, worth_judging
-from uqlm_like.learn.thresholds import Certificate
+from uqlm_like.learn.thresholds import Certificate, rounded_down
 from uqlm_like.row import Row
 
 _RESAMPLES = 2000
@@ -54,7 +54,7 @@ class LogFindings:
             right for row, right in zip(self.best.result, labels, strict=True) if self.passes(row)
         ]
         return [
-            f"Certified threshold: {certificate.threshold:.4g}, for {_in_words(self.best)}.",
+            f"Certified threshold: {_threshold(certificate)}, for {_in_words(self.best)}.",
             f"It passes {certificate.coverage:.0%} of the answers. With "
             f"{_percent(1 - self.delta)} confidence, {promise}.",
             f"In this log, {passed.count(False):,} of the {len(passed):,} that pass are wrong "
@@ -113,7 +113,7 @@ class LogFindings:
                 [
                     _in_words(each),
                     "-" if math.isnan(auroc) else f"{auroc:.3f}",
-                    f"{certificate.threshold:.4g}" if certificate.coverage else "none",
+                    _threshold(certificate) if certificate.coverage else "none",
                     f"{certificate.coverage:.0%}",
                 ]
             )
@@ -142,6 +142,10 @@ def _in_words(found: Certified) -> str:
     parts = [f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count]
     name = found.candidate.name if found.uq else "the log's column 'confidence'"
     return f"{name} with {' and '.join(parts)}" if parts else name
+
+
+def _threshold(certificate: Certificate) -> str:
+    return rounded_down(certificate.threshold, 4).rstrip("0").removesuffix(".")
 
 
 def _percent(share: float) -> str:

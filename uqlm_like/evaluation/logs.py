@@ -2,15 +2,16 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from langchain_core.messages import SystemMessage
+from langchain_core.messages import BaseMessage, SystemMessage
 
+from uqlm_like.batch.cells import as_text
 from uqlm_like.batch.inputs import Input
-from uqlm_like.batch.layout import RESPONSE_COLUMNS, Choices, Layout
+from uqlm_like.batch.layout import RESPONSE_COLUMNS, Choices, Layout, check_is_the_models
 from uqlm_like.batch.readers import PROMPT_COLUMNS, TableFile, read_table
 from uqlm_like.batch.source import is_own_output
 from uqlm_like.errors import InputError
@@ -18,8 +19,8 @@ from uqlm_like.evaluation.typed_labels import read_labels
 from uqlm_like.evidence import Evidence
 from uqlm_like.llm.prompts import messages_of, open_evidence
 
-# Beside a label, each of these can only be what the model said.
 _ANSWER_COLUMNS = (*RESPONSE_COLUMNS, "completion", "output", "reply", "answer", "messages")
+_SYSTEM_COLUMNS = ("system_prompt", "system_message")
 _OPENING_CHARACTERS = 200
 _MANY_REPEATS = 0.2
 
@@ -53,6 +54,8 @@ class Log:
     """Whether most rows have some."""
     moved_documents: bool = False
     """Whether documents that the log keeps apart were put into the prompts."""
+    moved_system_prompts: bool = False
+    """The same for its system prompts."""
     left_out: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -68,8 +71,24 @@ class Log:
 
     def without(self, is_unfit: Callable[[Evidence], bool], why: str) -> "Log":
         kept = [entry for entry in self.entries if not is_unfit(entry.evidence)]
+        if not kept:
+            raise _no_usable_row(self.path, why)
         left_out = self.left_out + Counter({why: len(self.entries) - len(kept)})
         return replace(self, entries=kept, left_out=left_out)
+
+    @property
+    def peer_names(self) -> list[str]:
+        return list(dict.fromkeys(name for row in self.evidence for name in row.peers or ()))
+
+    def with_peers(self, names: Collection[str]) -> "Log":
+        """The rows with the replies of these peers only."""
+
+        def trimmed(row: Evidence) -> Evidence:
+            peers = {n: peer for n, peer in (row.peers or {}).items() if n in names and peer.reply}
+            return row.replace(peers=peers or None)
+
+        entries = [entry._replace(evidence=trimmed(entry.evidence)) for entry in self.entries]
+        return replace(self, entries=entries)
 
     def at_most(self, limit: int | None, seed: int) -> "Log":
         """A random part. A higher limit only adds rows to it."""
@@ -88,6 +107,7 @@ def read_log(
     *,
     sheet: str | None = None,
     encoding: str | None = None,
+    reads_system_prompts: bool = True,
     on_note: Callable[[str], object] = lambda _: None,
 ) -> Log:
     """The labelled rows. Their columns are read as `uqlm-like score` reads them."""
@@ -95,14 +115,17 @@ def read_log(
     table = read_table(path, names, sheet=sheet, encoding=encoding)
     column = table.require(label_choices.column, option="--label-column")
     source = Input(table, _layout(table, choices, column))
-    on_note(" ".join([*table.notes, f"{source.layout.in_words()[:-1]}; labels from {column!r}."]))
+    system = table.find(*_SYSTEM_COLUMNS) if reads_system_prompts else None
+    also = f"; system prompts from {system!r}" * bool(system) + f"; labels from {column!r}."
+    on_note(" ".join([*table.notes, source.layout.in_words()[:-1] + also]))
     for warning in source.warnings:
         on_note(f"Warning: {warning}")
     cells = ((place, row[column]) for place, row in table.located())
     labels = read_labels(cells, column, label_choices.right, label_choices.wrong)
 
     is_scored = is_own_output(table.columns) and "confidence" in table.columns
-    entries, left_out, moved, with_documents = [], Counter[str](), False, 0
+    entries, left_out, with_documents = [], Counter[str](), 0
+    moved_documents = moved_system_prompts = False
     for (place, row), label in zip(source.table.located(), labels, strict=True):
         if label is None:
             continue
@@ -112,26 +135,41 @@ def read_log(
         elif not (item.prompt or item.messages or _document_texts(item)):
             left_out["the prompt is empty"] += 1
         else:
-            evidence = _as_a_guard_sees_it(item)
+            instructed = _with_system_prompt(item, as_text(row[system]) if system else "")
+            evidence = _with_documents_in_prompt(instructed)
             with_documents += bool(_document_texts(item))
-            moved = moved or evidence.messages != item.messages
+            moved_system_prompts |= instructed.messages != item.messages
+            moved_documents |= evidence.messages != instructed.messages
             entries.append(Entry(place, evidence, label, row["confidence"] if is_scored else None))
     if not entries:
-        raise InputError(f"No labelled row of {table.path} can be used: {next(iter(left_out))}.")
+        raise _no_usable_row(table.path, next(iter(left_out)))
     _warn_of_repeats(entries, on_note)
-    earlier = table.columns[table.columns.index("confidence") :] if is_scored else ()
-    has_documents = 2 * with_documents > len(entries)
-    return Log(table.path, entries, labels.count(None), earlier, has_documents, moved, left_out)
+    return Log(
+        table.path,
+        entries,
+        unlabelled=labels.count(None),
+        earlier_columns=table.columns[table.columns.index("confidence") :] if is_scored else (),
+        has_documents=2 * with_documents > len(entries),
+        moved_documents=moved_documents,
+        moved_system_prompts=moved_system_prompts,
+        left_out=left_out,
+    )
+
+
+def _no_usable_row(path: Path, why: str) -> InputError:
+    return InputError(f"No labelled row of {path} can be used: {why}.")
 
 
 def _layout(table: TableFile, choices: Choices, labels: str) -> Layout:
     response = choices.response or table.find(*_ANSWER_COLUMNS)
     if response is None:
         table.require(*RESPONSE_COLUMNS, option="--response-column")
+    elif choices.response is None:
+        check_is_the_models(table, response, choices)
     layout = Layout.of(table, replace(choices, response=response), has_model=False)
     if layout.prompt is None:  # a guard reads the prompt too, so the scores would differ
         table.require(*PROMPT_COLUMNS, option="--column")
-    if labels in (layout.prompt, layout.response):
+    if labels in (*layout.text_columns, *layout.peers.all, layout.samples):
         raise InputError(f"The column {labels!r} cannot hold both the labels and the texts.")
     return layout
 
@@ -140,9 +178,21 @@ def _document_texts(row: Evidence) -> list[str]:
     return [document.text for document in row.documents or () if document.text.strip()]
 
 
-def _as_a_guard_sees_it(row: Evidence) -> Evidence:
+def _messages(row: Evidence) -> list[BaseMessage]:
+    return messages_of(row) if row.prompt or row.messages else []
+
+
+def _with_system_prompt(row: Evidence, text: str) -> Evidence:
+    """Samples that were drawn without it would answer another prompt than the response did."""
+    messages = _messages(row)
+    if not (text.strip() and messages) or any(text.strip() in each.text for each in messages):
+        return row
+    return row.replace(messages=open_evidence([SystemMessage(text), *messages]).messages)
+
+
+def _with_documents_in_prompt(row: Evidence) -> Evidence:
     """A guard finds its sources in the prompt, and the samples need them there too."""
-    messages = messages_of(row) if row.prompt or row.messages else []
+    messages = _messages(row)
     shown = " ".join(" ".join(str(message.text) for message in messages).split())
     texts = _document_texts(row)
     openings = (" ".join(text[:_OPENING_CHARACTERS].split()) for text in texts)

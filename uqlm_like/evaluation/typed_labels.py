@@ -22,7 +22,8 @@ _UNKNOWN = "na n/a #n/a <na> nan null none unknown unsure not_sure unrated skip 
 _NAMES_A_FAULT = re.compile(
     r"halluc|incorrect|wrong|error|fail|bad|flag|reject|mistake|escalat|complain|down|dislike"
     r"|false|negative|problem|issue|fabricat|inaccura|un(?:helpful|supported|faithful|grounded)"
-    r"|(?:^|_)not?_|needs_"
+    r"|invalid|unsafe|unaccept|defect|mislead|contradict|disput|corrected|edited|overrid"
+    r"|fehler|falsch|erreur|(?:^|_)not?_|needs_"
 )
 _NUMBER = re.compile(r"[-+]?\d{1,9}(?:\.\d*|,\d{1,2})?(?:[eE][-+]?\d{1,2})?")
 _EMOJI_VARIANTS = re.compile("[\ufe0f\U0001f3fb-\U0001f3ff]")
@@ -64,9 +65,7 @@ def read_labels(
         places.setdefault(keys[-1], place)
     own = _own_meanings(right, wrong)
     found = Counter(key for key in keys if key in own or key not in ("", *_UNKNOWN.split()))
-    # Once a usual label means its opposite, the others cannot be trusted to mean the usual.
-    is_usual = all(USUAL_LABELS.get(key, meaning) == meaning for key, meaning in own.items())
-    meanings = (USUAL_LABELS if is_usual else {}) | own
+    meanings = _usual_meanings(found, own) | own
     if unknown := [key for key in found if key not in meanings]:
         listed = ", ".join(f"{key!r:.30} ({places[key]})" for key in unknown[:_VALUES_SHOWN])
         raise InputError(
@@ -77,6 +76,15 @@ def read_labels(
     labels = [meanings[key] if key in found else None for key in keys]
     _check_both_kinds(labels, column)
     return labels
+
+
+def _usual_meanings(found: Iterable[str], own: Mapping[str, bool]) -> dict[str, bool]:
+    # Once a usual label means its opposite, the others cannot be trusted to mean the usual.
+    if any(USUAL_LABELS.get(key, meaning) != meaning for key, meaning in own.items()):
+        return {}
+    # On a scale that goes beyond 1, a 1 may be the worst mark.
+    is_a_scale = any(_NUMBER.fullmatch(key) and float(key) > 1 for key in (*found, *own))
+    return {k: v for k, v in USUAL_LABELS.items() if not (is_a_scale and _NUMBER.fullmatch(k))}
 
 
 def _own_meanings(right: Sequence[str], wrong: Sequence[str]) -> dict[str, bool]:
@@ -106,6 +114,11 @@ def _check_both_kinds(labels: Sequence[bool | None], column: str) -> None:
     kinds = set(labels)
     if kinds <= {None}:
         raise InputError(f"The column {column!r} has no labels.")
+    if True not in kinds:
+        raise InputError(
+            f"The column {column!r} marks no answer as right, so no threshold can be certified. "
+            "If a blank means right, fill those in."
+        )
     # A column of ticks leaves the wrong answers blank, and would certify any threshold.
     if kinds == {True, None}:
         raise InputError(

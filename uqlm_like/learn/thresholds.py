@@ -64,6 +64,12 @@ class Certificate(Record):
         return self.message
 
 
+def rounded_down(threshold: float, decimals: int) -> str:
+    """Whoever copied 2/3 as 0.667 would reject all the answers that score exactly 2/3."""
+    shown = round(threshold, decimals)
+    return f"{shown - (shown > threshold) * 10**-decimals:.{decimals}f}"
+
+
 def _cuts(confidence: Scores, correct: Iterable[Any]) -> tuple[list[Cut], list[bool]]:
     scores = as_scores(confidence)
     labels = as_labels(correct, len(scores))
@@ -93,8 +99,8 @@ def certify_threshold(
     more_labels = None if best else _more_labels(cuts, len(labels), max_error, delta)
     if best:
         message = (
-            f"From confidence {best.threshold:.3f}, {promise}, with probability {1 - delta:g}. "
-            f"That accepts {best.accepted / len(labels):.0%} of the answers."
+            f"From confidence {rounded_down(best.threshold, 3)}, {promise}, with probability "
+            f"{1 - delta:g}. That accepts {best.accepted / len(labels):.0%} of the answers."
         )
     else:
         outlook = (

@@ -4,22 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from uqlm_like.collectors.setup import ChatModel, Setup
+from uqlm_like.engine.provenance import Provenance
 from uqlm_like.engine.recipe import keys_of
+from uqlm_like.engine.run import Run
 from uqlm_like.errors import InputError
-from uqlm_like.evidence import Record
+from uqlm_like.evidence import Evidence, Record
 from uqlm_like.learn.thresholds import Certificate
 from uqlm_like.llm.fingerprint import name_of
 from uqlm_like.llm.peers import Peer, named_peers
+from uqlm_like.needs import Need
 from uqlm_like.quantifiers.base import Quantifier
 from uqlm_like.quantifiers.grounded import GroundedUQ
+from uqlm_like.quantifiers.inputs import each_row
 from uqlm_like.quantifiers.options import QuantifierOptions, read_options
 from uqlm_like.quantifiers.presets import BlackBoxUQ, WhiteBoxUQ
 from uqlm_like.reuse import Key, differences
 from uqlm_like.settings import Sampling, Settings
 from uqlm_like.storage import PathLike, read_record, write_record
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
 
 _FORMAT, _VERSION = "uqlm_like guard", 1
 _CODE_OPTIONS = ("postprocessor", "nli", "claim_decomposition_llm")
@@ -78,6 +85,49 @@ class CertifiedFile(Record):
         write_record(self, path)
 
 
+class _CertifiedQuantifier(Quantifier):
+    """Refuses to score otherwise than its threshold was certified for."""
+
+    def start(self, num_responses: int | None = None, **options: Any) -> Run:
+        self._count(num_responses)
+        return super().start(num_responses, **options)
+
+    def start_on(
+        self,
+        evidence: Sequence[Evidence],
+        num_responses: int | None = None,
+        config: RunnableConfig | None = None,
+        origin: Provenance | None = None,
+    ) -> Run:
+        count = self._count(num_responses)
+        each_row(lambda row: self._checked(row, count), evidence)
+        return super().start_on(evidence, count, config, origin)
+
+    def _count(self, wanted: int | None) -> int | None:
+        """The certified number of samples, or None where no scorer reads any."""
+        if Need.SAMPLES not in self.scoring.needs:
+            return wanted
+        count = self.sampling.num_responses
+        if wanted not in (None, count):
+            raise InputError(f"The threshold holds for num_responses={count}, not {wanted}.")
+        return count
+
+    def _checked(self, row: Evidence, count: int | None) -> Evidence:
+        if row.answer is None or row.answer.is_blank:
+            return row
+        given, can_ask = len(row.samples), bool(row.prompt or row.messages)
+        is_topped_up = can_ask and self.llm is not None and given < (count or 0)
+        if count is not None and given != count and not is_topped_up:
+            raise InputError(f"the threshold holds for {count} samples, and it has {given}")
+        peers = {*(row.peers or ()), *(peer.name for peer in self.recipe.resources.peers)}
+        if peers != set(self.peer_names):
+            raise InputError(
+                f"the threshold holds for the peers {list(self.peer_names)}, and it has "
+                f"{sorted(peers)}"
+            )
+        return row
+
+
 def load_certified(
     path: PathLike, llm: ChatModel | None = None, **options: Unpack[QuantifierOptions]
 ) -> Quantifier:
@@ -108,7 +158,7 @@ def load_certified(
 
     built = saved.preset.build(llm, **settings).with_given_peers(peer.name for peer in saved.peers)
     recipe = replace(built.recipe, sampling=certificate.sampling or built.sampling)
-    uq = Quantifier(llm, recipe, built.client)
+    uq = _CertifiedQuantifier(llm, recipe, built.client)
     now = _signature(uq, certificate.sampling)
     if changed := [n for n in saved.signature | now if saved.signature.get(n) != now.get(n)]:
         raise InputError(
