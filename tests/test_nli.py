@@ -110,7 +110,9 @@ def test_cosine_is_that_of_mean_pooled_states_and_is_tempered():
         a, b = (
             model(**tokenizer(t, return_tensors="pt")).last_hidden_state[0].mean(0) for t in texts
         )
-    [row] = BlackBoxUQ(scorers=["cosine_sim"]).score_sync("Which city?", texts[0], texts[1:])
+    [row] = BlackBoxUQ(scorers=["cosine_sim"], compare="whole").score_sync(
+        "Which city?", texts[0], texts[1:]
+    )
     assert row.scores["cosine_sim"] == pytest.approx(
         0.5 + float(a @ b / a.norm() / b.norm()) / 2, abs=1e-4
     )
