@@ -10,7 +10,7 @@ import pytest
 
 from tests.batch.conftest import Outcome
 from tests.support.fakes import WordComparer, answering, logprobs_for
-from tests.support.server import Server, completion, prompt_of
+from tests.support.server import Server, completion, failure, prompt_of
 from uqlm_like import Guardrail, InputError, UQResult, certify_threshold, load_certified
 from uqlm_like.cli.main import main
 from uqlm_like.collectors import relations, screening
@@ -395,3 +395,33 @@ def test_a_peers_list_is_one_answer_where_the_model_answers_with_lists(evaluate)
     rows = [row(n, Response=f"[{n}, 1]", other=f"[{n}, {int(is_right(n))}]") for n in range(100)]
     write(rows)
     assert "with 1 peer. It passes 59%" in said(evaluate("--peer-column", "other"))
+
+
+def test_no_threshold_is_set_by_rows_whose_peer_was_down(evaluate):
+    write(with_samples())
+    with Server(lambda body: failure(401) if is_down else reply(body)) as peer:
+        options = ["--peer", "openai:p", "--peer-base-url", f"{peer.url}/v1"]
+        is_down = True
+        outcome = evaluate(*options)
+        assert (outcome.status, GUARD.exists()) == (1, False)
+        assert "Not scored, 100: the peer 'p' failed" in said(outcome)
+        is_down = False
+        assert "Certified threshold: 0.7777, for" in said(evaluate(*options))
+
+
+@pytest.mark.parametrize("logged_turns", [0, 1, 2])
+def test_samples_are_drawn_after_the_logged_history(evaluate, server, logged_turns):
+    earlier = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    turn = [{"role": "user", "content": "What is 0 + 0?"}, {"role": "assistant", "content": "0"}]
+    write([row(0, history=[*earlier, *turn[:logged_turns]]), row(3, history=[])])
+    evaluate(*server.options)
+    asked = {prompt_of(body): body["messages"][:-1] for body in server.bodies}
+    assert asked == {"What is 0 + 0?": earlier, "What is 3 + 0?": []}
+
+
+def test_a_logs_own_confidence_can_be_certified(evaluate):
+    write(row(n, Confidence=1 - n % 5 / 5) for n in range(100))
+    assert "add --scorers confidence" in said(evaluate())
+    assert "Guardrail(uq, threshold=0.6)" in evaluate("--scorers", "confidence").out
+    write(row(n, Confidence=90) for n in range(100))
+    assert "not a number from 0 to 1" in said(evaluate("--scorers", "confidence"))

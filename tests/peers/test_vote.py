@@ -17,6 +17,7 @@ from uqlm_like import (
     LongTextUQ,
     Peer,
     WhiteBoxUQ,
+    certify_threshold,
     scorer,
 )
 from uqlm_like.learn.adaptive import adaptive_for
@@ -333,3 +334,11 @@ async def test_a_gap_in_a_column_of_peers_answers_is_a_failure(gap):
         )
         assert (full.confidence, lacking.confidence) == pytest.approx((1, ONE_AGAINST))
         assert f"the peer {name!r} failed" in lacking.error
+
+
+async def test_rows_whose_peer_failed_certify_nothing():
+    rows = [[PROMPT] * 40, ["Canberra"] * 40, [["Canberra"] * 2] * 40]
+    result = await quantifier().score(*rows, peer_responses=[[None]] * 40)
+    certificate = certify_threshold(result, [True] * 40)
+    assert certificate.threshold == math.inf
+    assert "lost a request count as unscored (40)" in certificate.message

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from textwrap import indent
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -43,7 +44,7 @@ def guard_code(path: Path, saved: CertifiedFile, models: ModelCode, log: Log) ->
     arguments.append("llm")
     if saved.peers:
         if len(models.peers) == len(saved.peers):
-            lines += ["peers = [", *(f"    {built(peer)}," for peer in models.peers), "]"]
+            lines += ["peers = [", *(indent(f"{built(p)},", "    ") for p in models.peers), "]"]
         else:
             names = ", ".join(_literal(peer.name) for peer in saved.peers)
             lines.append(f"# `peers` lists the chat models behind {names}.")
@@ -56,9 +57,9 @@ def guard_code(path: Path, saved: CertifiedFile, models: ModelCode, log: Log) ->
     if log.moved_documents:
         lines.append('documents = ["The text of each document that was retrieved."]')
         before += '("system", "\\n\\n".join(documents)), '
-    if log.moved_system_prompts:
-        lines.append('system_prompt = "Your system prompt, as in the log."')
-        before += '("system", system_prompt), '
+    if log.moved_turns:
+        lines.append('earlier = [("system", "Your system prompt, then any earlier turns.")]')
+        before += "*earlier, "
     if before:
         question = f'[{before}("user", {question})]'
     lines.append(f"print(guard.invoke({question}).text)")
@@ -84,9 +85,8 @@ def _constructor(model: NamedModel) -> tuple[list[str], str]:
         arguments.append('api_key=os.getenv("OPENAI_API_KEY", "not-needed")')
     arguments.insert(0, f"model={_literal(name)}")
     listed = "".join(f"    {argument},\n" for argument in arguments)
-    return imports, f"ChatOpenAI(\n{listed})" if len(
-        arguments
-    ) > 2 else f"ChatOpenAI({', '.join(arguments)})"
+    inside = f"\n{listed}" if len(arguments) > 2 else ", ".join(arguments)
+    return imports, f"ChatOpenAI({inside})"
 
 
 def _public(value: Any) -> Any:

@@ -27,7 +27,7 @@ _NOTHING_TO_SCORE_BY = (
 class Candidate(NamedTuple):
     name: str
     preset: Preset | None
-    """None for the column `confidence` of an earlier `uqlm-like score`, taken as it is."""
+    """None for the column `confidence` of the log, taken as it is."""
 
     @property
     def needs(self) -> frozenset[str]:
@@ -59,7 +59,7 @@ def named_candidates(names: Iterable[str], log: Log) -> list[Candidate]:
     """One for each scorer or preset that the user named."""
     found = []
     for name in names:
-        if name == EARLIER_CONFIDENCE.name and log.earlier_columns:
+        if name == EARLIER_CONFIDENCE.name and log.has_confidence:
             found.append(EARLIER_CONFIDENCE)
         elif "+" in name or name in ("single", "all", "p_ik"):
             raise InputError(
@@ -85,7 +85,8 @@ def usual_candidates(log: Log, *, has_model: bool, has_peers: bool) -> list[Cand
         "BlackBoxUQ": can_compare,
     }
     if not any(is_usable.values()):
-        raise InputError(_NOTHING_TO_SCORE_BY)
+        own = " To certify its column 'confidence' as it is, add --scorers confidence."
+        raise InputError(_NOTHING_TO_SCORE_BY + own * log.has_confidence)
     return [_of_preset(name) for name in _PRESETS if is_usable[name]]
 
 

@@ -18,7 +18,7 @@ from uqlm_like.evaluation.candidates import Candidate
 from uqlm_like.evaluation.logs import Log
 from uqlm_like.evidence import Evidence
 from uqlm_like.guardrail.tool_vote import is_beyond_scorers
-from uqlm_like.learn.thresholds import Certificate, certify_threshold
+from uqlm_like.learn.thresholds import Certificate, certify_threshold, lost_a_reply
 from uqlm_like.needs import Need
 from uqlm_like.quantifiers.base import Quantifier
 from uqlm_like.quantifiers.inputs import at_most
@@ -144,7 +144,7 @@ def _as_a_guard_takes_it(row: Row, uq: Quantifier) -> Row:
     """A row that no threshold would decide has no confidence, so that it never counts as passed."""
     if is_beyond_scorers(uq, row):
         return row.replace(confidence=math.nan, error=_VOTED_ON)
-    return row.replace(confidence=math.nan) if row.declined else row
+    return row.replace(confidence=math.nan) if row.declined or lost_a_reply(row.evidence) else row
 
 
 def earlier_confidences(log: Log) -> list[float]:
@@ -155,7 +155,9 @@ def earlier_confidences(log: Log) -> list[float]:
         try:
             found.append(float(text))
         except ValueError:
-            raise InputError(f"The confidence in {entry.place} is not a number.") from None
+            found.append(math.inf)
+        if found[-1] < 0 or found[-1] > 1:
+            raise InputError(f"The confidence in {entry.place} is not a number from 0 to 1.")
     return found
 
 

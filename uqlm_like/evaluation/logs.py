@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage, SystemMessage
 
 from uqlm_like.batch.cells import as_text
+from uqlm_like.batch.conversations import conversation_in
 from uqlm_like.batch.inputs import Input
 from uqlm_like.batch.layout import RESPONSE_COLUMNS, Choices, Layout, check_is_the_models
 from uqlm_like.batch.readers import PROMPT_COLUMNS, TableFile, read_table
@@ -21,6 +22,7 @@ from uqlm_like.llm.prompts import messages_of, open_evidence
 
 _ANSWER_COLUMNS = (*RESPONSE_COLUMNS, "completion", "output", "reply", "answer", "messages")
 _SYSTEM_COLUMNS = ("system_prompt", "system_message")
+_HISTORY_COLUMNS = ("history", "chat_history", "conversation_history")
 _OPENING_CHARACTERS = 200
 _MANY_REPEATS = 0.2
 
@@ -40,7 +42,7 @@ class Entry(NamedTuple):
     evidence: Evidence
     is_right: bool
     earlier_confidence: object = None
-    """In the output of `uqlm-like score`, the cell of that column."""
+    """Its cell in the column `confidence`, if the log has one."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +52,13 @@ class Log:
     unlabelled: int
     earlier_columns: tuple[str, ...] = ()
     """In the output of `uqlm-like score`, the columns from `confidence` on."""
+    has_confidence: bool = False
     has_documents: bool = False
     """Whether most rows have some."""
     moved_documents: bool = False
     """Whether documents that the log keeps apart were put into the prompts."""
-    moved_system_prompts: bool = False
-    """The same for its system prompts."""
+    moved_turns: bool = False
+    """The same for system prompts and earlier turns."""
     left_out: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -116,16 +119,20 @@ def read_log(
     column = table.require(label_choices.column, option="--label-column")
     source = Input(table, _layout(table, choices, column))
     system = table.find(*_SYSTEM_COLUMNS) if reads_system_prompts else None
-    also = f"; system prompts from {system!r}" * bool(system) + f"; labels from {column!r}."
-    on_note(" ".join([*table.notes, source.layout.in_words()[:-1] + also]))
+    history = table.find(*_HISTORY_COLUMNS)
+    history = history if history and any(conversation_in(row[history]) for row in table) else None
+    more = {"system prompts": system, "earlier turns": history, "labels": column}
+    also = "".join(f"; {what} from {name!r}" for what, name in more.items() if name)
+    on_note(" ".join([*table.notes, f"{source.layout.in_words()[:-1]}{also}."]))
     for warning in source.warnings:
         on_note(f"Warning: {warning}")
     cells = ((place, row[column]) for place, row in table.located())
     labels = read_labels(cells, column, label_choices.right, label_choices.wrong)
 
     is_scored = is_own_output(table.columns) and "confidence" in table.columns
+    confidence = "confidence" if is_scored else table.find("confidence")
     entries, left_out, with_documents = [], Counter[str](), 0
-    moved_documents = moved_system_prompts = False
+    moved_documents = moved_turns = False
     for (place, row), label in zip(source.table.located(), labels, strict=True):
         if label is None:
             continue
@@ -135,12 +142,13 @@ def read_log(
         elif not (item.prompt or item.messages or _document_texts(item)):
             left_out["the prompt is empty"] += 1
         else:
-            instructed = _with_system_prompt(item, as_text(row[system]) if system else "")
+            continued = _with_history(item, conversation_in(row[history]) if history else None)
+            instructed = _with_system_prompt(continued, as_text(row[system]) if system else "")
             evidence = _with_documents_in_prompt(instructed)
             with_documents += bool(_document_texts(item))
-            moved_system_prompts |= instructed.messages != item.messages
+            moved_turns |= instructed.messages != item.messages
             moved_documents |= evidence.messages != instructed.messages
-            entries.append(Entry(place, evidence, label, row["confidence"] if is_scored else None))
+            entries.append(Entry(place, evidence, label, row[confidence] if confidence else None))
     if not entries:
         raise _no_usable_row(table.path, next(iter(left_out)))
     _warn_of_repeats(entries, on_note)
@@ -149,9 +157,10 @@ def read_log(
         entries,
         unlabelled=labels.count(None),
         earlier_columns=table.columns[table.columns.index("confidence") :] if is_scored else (),
+        has_confidence=confidence is not None,
         has_documents=2 * with_documents > len(entries),
         moved_documents=moved_documents,
-        moved_system_prompts=moved_system_prompts,
+        moved_turns=moved_turns,
         left_out=left_out,
     )
 
@@ -180,6 +189,19 @@ def _document_texts(row: Evidence) -> list[str]:
 
 def _messages(row: Evidence) -> list[BaseMessage]:
     return messages_of(row) if row.prompt or row.messages else []
+
+
+def _with_history(row: Evidence, history: Any) -> Evidence:
+    """A history may have been logged after the turn, and so end with its prompt and answer."""
+    if not history or len(messages := _messages(row)) != 1:
+        return row
+    listed = history if isinstance(history, list) else [history]
+    turns = messages_of(open_evidence([*listed, *messages]))[:-1]
+    for place in range(max(0, len(turns) - 2), len(turns)):
+        if turns[place].type == "human" and turns[place].text == row.prompt:
+            turns = turns[:place]
+            break
+    return row.replace(messages=open_evidence([*turns, *messages]).messages)
 
 
 def _with_system_prompt(row: Evidence, text: str) -> Evidence:

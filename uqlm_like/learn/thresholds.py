@@ -8,7 +8,7 @@ from pydantic import Field
 
 from uqlm_like.engine.stored import comparison_of
 from uqlm_like.errors import InputError, unknown_name
-from uqlm_like.evidence import Record
+from uqlm_like.evidence import Evidence, Record
 from uqlm_like.learn.labels import as_labels, as_scores
 from uqlm_like.learn.risk_control import (
     Cut,
@@ -70,8 +70,23 @@ def rounded_down(threshold: float, decimals: int) -> str:
     return f"{shown - (shown > threshold) * 10**-decimals:.{decimals}f}"
 
 
+def lost_a_reply(row: Evidence) -> bool:
+    """Whether a failed request lowered the row's confidence.
+
+    A threshold that was set by such rows would pass too much once the requests succeed.
+    """
+    return bool(row.samples_lost) or any(peer.reply is None for peer in (row.peers or {}).values())
+
+
+def _lowered_rows(confidence: Scores) -> list[int]:
+    rows = confidence if isinstance(confidence, UQResult) else ()
+    return [place for place, row in enumerate(rows) if lost_a_reply(row.evidence)]
+
+
 def _cuts(confidence: Scores, correct: Iterable[Any]) -> tuple[list[Cut], list[bool]]:
     scores = as_scores(confidence)
+    for place in _lowered_rows(confidence):
+        scores[place] = math.nan
     labels = as_labels(correct, len(scores))
     return cuts_of(scores, labels), labels
 
@@ -109,6 +124,8 @@ def certify_threshold(
             else _outlook(cuts, max_error)
         )
         message = f"{len(labels)} labels certify no threshold at which {promise}. {outlook}"
+    if lowered := _lowered_rows(confidence):
+        message += f" Rows that lost a request count as unscored ({len(lowered):,}); rescore them."
     return Certificate(
         threshold=best.threshold if best else math.inf,
         coverage=best.accepted / len(labels) if best else 0.0,

@@ -24,7 +24,7 @@ from uqlm_like.learn.graders import as_accepted_answers, grade, try_out
 from uqlm_like.learn.labels import FEWEST_ROWS, as_labels
 from uqlm_like.learn.models import Calibration
 from uqlm_like.learn.stopping import Goal, rounds_up_to
-from uqlm_like.learn.thresholds import certify_threshold
+from uqlm_like.learn.thresholds import certify_threshold, lost_a_reply
 from uqlm_like.llm.fingerprint import name_of
 from uqlm_like.llm.peers import Peer
 from uqlm_like.llm.prompts import Prompt
@@ -226,7 +226,10 @@ class EnsembleUQ(Quantifier):
                 scored = [adaptive(adaptive.replay(evidence[i])) for i in held]
             else:
                 scored = [self.scoring(evidence[i]) for i in held]
-            confidence = [row.confidence for row in scored]
+            confidence = [
+                None if lost_a_reply(evidence[i]) else row.confidence
+                for i, row in zip(held, scored, strict=True)
+            ]
             certificate = certify_threshold(confidence, [labels[i] for i in held], max_error, delta)
             self.threshold = certificate.replace(
                 sampling=self.sampling, compare=self.settings.compare, peers=self.peer_names
