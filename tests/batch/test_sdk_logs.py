@@ -4,6 +4,7 @@ import json
 
 import pandas as pd
 import pytest
+from openai.types.chat import ChatCompletion
 
 from tests.batch.conftest import model_options, read_lines
 from tests.batch.test_score import GIVEN, write_lines
@@ -64,3 +65,14 @@ def test_the_answer_that_ends_a_conversation_is_not_shown_to_the_samples(
     server.bodies.clear()
     cli("out.jsonl", "-o", "again.jsonl", "--samples", 6, *model_options(server))
     assert [body["messages"] for body in server.bodies] == [ASK]
+
+
+def test_a_table_of_an_sdks_objects_can_be_saved_as_it_is(cli, tmp_path):
+    oslo, rome = (ChatCompletion.model_construct(**logged(text)) for text in ("Oslo", "Rome"))
+    messages = [{"role": "user", "content": "q1"}, rome.choices[0].message, ASK[1]]
+    table = pd.DataFrame([{"messages": messages, "response": oslo, "samples": [oslo, rome]}])
+    table.to_csv(source := tmp_path / "log.csv", index=False)
+    assert cli(source, *GIVEN).status == 0
+    [row] = read_lines(tmp_path / "out.jsonl")
+    assert (row["prompt"], row["exact_match"]) == ("q2", 0.5)
+    assert row["sampled_responses"] == ["Oslo", "Rome"]

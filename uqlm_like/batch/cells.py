@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from uqlm_like.batch.number_formats import shown
 from uqlm_like.errors import InputError
+from uqlm_like.llm.printed import holds_printed_reply, read_printed
 from uqlm_like.text import well_formed
 
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
@@ -151,4 +152,6 @@ def _parsed(text: str) -> list[Any] | None:
         is_joined = re.search(r"\0[\s.]*\0", _QUOTED.sub("\0", text))
         if isinstance(items, list | tuple) and not is_joined:
             return list(items)
-    return None
+    # A list of an SDK's replies or messages.
+    items = read_printed(text) if holds_printed_reply(text) else None
+    return items if isinstance(items, list) else None

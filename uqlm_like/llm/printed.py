@@ -9,6 +9,10 @@ from typing import Any
 _UNREADABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 
 
+def holds_printed_reply(text: str) -> bool:
+    return "role='assistant'" in text or "object='response'" in text
+
+
 def read_printed(text: str) -> Any | None:
     """The data in JSON, or in what Python prints for a dictionary or a pydantic model."""
     with contextlib.suppress(*_UNREADABLE):

@@ -13,7 +13,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from pydantic import BaseModel
 
 from uqlm_like.errors import InputError, describe
-from uqlm_like.llm.printed import read_printed
+from uqlm_like.llm.printed import holds_printed_reply, read_printed
 
 Fields = Mapping[str, Any]
 
@@ -30,7 +30,7 @@ def _spells_a_reply(text: str) -> bool:
     if _is_printed_by_langchain(text):
         return True
     if _PRINTED_OBJECT.match(text):
-        return "role='assistant'" in text or "object='response'" in text
+        return holds_printed_reply(text)
     return text.lstrip().startswith("{") and bool(_PROVIDERS_FIELD.search(text))
 
 
