@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -6,6 +7,7 @@ from hypothesis import settings
 from uqlm_like import needs
 from uqlm_like.collectors import base
 from uqlm_like.llm import variation
+from uqlm_like.local import loading
 from uqlm_like.scorers import registry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -23,3 +25,19 @@ def forget_users_scorers_and_collectors(monkeypatch):
 def trust_unvarying_models(monkeypatch):
     """Scripted models often give one reply whatever they are asked, which a run would find out."""
     monkeypatch.setattr(variation, "ROWS_BEFORE_A_PROBE", math.inf)
+
+
+@pytest.fixture(autouse=True)
+def real_models_are_marked(request, monkeypatch):
+    """This keeps `pytest -m "not real_models"` quick, and free of downloads."""
+    load, downloaded = loading._load, set()
+
+    def watched(module, kind, name, *options):
+        if not Path(name).is_absolute():
+            downloaded.add(name)
+        return load(module, kind, name, *options)
+
+    monkeypatch.setattr(loading, "_load", watched)
+    yield
+    if not request.node.get_closest_marker("real_models"):
+        assert not downloaded, "This test loads a model, so mark it with pytest.mark.real_models."

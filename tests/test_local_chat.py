@@ -20,6 +20,8 @@ from uqlm_like.local.decoder import Decoder
 from uqlm_like.local.decoding import Request
 from uqlm_like.local.loading import load_decoder
 
+pytestmark = pytest.mark.real_models
+
 QUESTION = "What is the capital of France? Answer in one word."
 
 
@@ -126,7 +128,6 @@ async def test_concurrent_requests_share_passes_and_the_prompt_is_read_once():
     assert sum(passes) <= greedy.usage_metadata["input_tokens"] + 1
 
 
-@pytest.mark.real_models
 def test_a_short_answer_joins_a_long_one_and_ends_first(monkeypatch):
     monkeypatch.setattr(decoder, "_SECONDS_A_TURN", 0)
     story, short = "Tell me a long story about a fox.", local(max_tokens=2)
@@ -169,7 +170,6 @@ def test_a_stop_sequence_is_no_part_of_the_answer():
     assert reply.text == "".join(tokens) == whole.partition(stop)[0]
 
 
-@pytest.mark.real_models
 def test_a_stop_sequence_leaves_every_token_of_a_split_character():
     prompt, model = "Repeat exactly: \U0001f992, ok", local(logprobs=True)
     whole = read_message(model.invoke(prompt))

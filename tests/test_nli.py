@@ -15,6 +15,8 @@ from uqlm_like.local.loading import load_nli
 from uqlm_like.local.nli import NLIModel
 from uqlm_like.settings import DEFAULT_EMBEDDING_MODEL, DEFAULT_NLI_MODEL
 
+pytestmark = pytest.mark.real_models
+
 MINILM = "cross-encoder/nli-MiniLM2-L6-H768"
 CONTEXT = "The town council met in spring and discussed the roads, the school and the bridge. "
 
