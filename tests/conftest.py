@@ -1,11 +1,13 @@
+import asyncio
 import math
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests.support.fakes import WordComparer
 from uqlm_like import needs
-from uqlm_like.collectors import base
+from uqlm_like.collectors import base, relations, screening
 from uqlm_like.llm import variation
 from uqlm_like.local import loading
 from uqlm_like.scorers import registry
@@ -33,7 +35,7 @@ def real_models_are_marked(request, monkeypatch):
     load, downloaded = loading._load, set()
 
     def watched(module, kind, name, *options):
-        if not Path(name).is_absolute():
+        if "/" in name and not Path(name).is_absolute():
             downloaded.add(name)
         return load(module, kind, name, *options)
 
@@ -41,3 +43,18 @@ def real_models_are_marked(request, monkeypatch):
     yield
     if not request.node.get_closest_marker("real_models"):
         assert not downloaded, "This test loads a model, so mark it with pytest.mark.real_models."
+
+
+@pytest.fixture
+def fake_nli(monkeypatch):
+    """Words stand in for the default local models. This lists the NLI models that are loaded."""
+
+    async def load_nli(name, _device):
+        names.append(name)
+        await asyncio.sleep(0)
+        return WordComparer()
+
+    names = []
+    monkeypatch.setattr(relations, "load_nli", load_nli)
+    monkeypatch.setattr(screening, "_screens", lambda _: False)
+    return names

@@ -18,6 +18,7 @@ def ask(monkeypatch, capsys):
     return run
 
 
+@pytest.mark.real_models
 def test_ask_shows_the_answer_and_the_competing_meanings(ask):
     samples = ["Rome", "It is Rome.", "Rome", "Milan\x1b[2J"]
     with Server(lambda body: completion(body, samples if body.get("n") else "Rome")) as server:
@@ -36,6 +37,7 @@ def test_ask_shows_the_answer_and_the_competing_meanings(ask):
     ]
 
 
+@pytest.mark.real_models
 def test_ask_runs_a_local_model(ask):
     options = ["--model", f"hf:{SMALL_LM}", "--scorers", "perplexity", "--max-tokens", "12"]
     status, out, _ = ask("What is the capital of France?", *options)

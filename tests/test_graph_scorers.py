@@ -108,6 +108,7 @@ def test_scorers_that_weigh_by_probability(normalize, density, monte_carlo, coco
 @pytest.mark.parametrize(
     "name", ["semantic_density", "monte_carlo_probability", "consistency_and_confidence"]
 )
+@pytest.mark.real_models
 def test_likely_samples_do_not_vouch_for_another_answer(name):
     [row] = WhiteBoxUQ(scorers=[name], nli=WordComparer()).score_sync(
         ["Q?"], ["Rome"], [["Paris"]], [logprobs_for("Rome", 0.99)], [[logprobs_for("Paris", 0.99)]]
@@ -115,6 +116,7 @@ def test_likely_samples_do_not_vouch_for_another_answer(name):
     assert row.confidence == 0
 
 
+@pytest.mark.real_models
 def test_bert_score_against_a_plain_computation():
     import torch
     import transformers
@@ -131,6 +133,8 @@ def test_bert_score_against_a_plain_computation():
     cosines = torch.cosine_similarity(first[:, None], second[None], dim=-1)
     precision, recall = cosines[1:-1].amax(1).mean(), cosines[:, 1:-1].amax(0).mean()
     f1 = float(2 / (1 / precision + 1 / recall))
-    uq = BlackBoxUQ(scorers=["bert_score"], bert_score_model=name, nli=WordComparer())
+    uq = BlackBoxUQ(
+        scorers=["bert_score"], bert_score_model=name, nli=WordComparer(), compare="whole"
+    )
     [row] = uq.score_sync("Q?", texts[0], [*texts, ""])
     assert row.scores["bert_score"] == pytest.approx((1 + f1 + 0) / 3, abs=1e-4)

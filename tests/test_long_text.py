@@ -396,6 +396,7 @@ def test_bad_input_is_refused(call, cause):
         call()
 
 
+@pytest.mark.real_models
 def test_the_real_model_finds_the_one_wrong_sentence():
     answer = (
         "Marie Curie was born in Warsaw in 1867. She moved to Paris to study physics. "
@@ -431,11 +432,13 @@ PAD = f"\n\n{history(nouns='barn mill')}"
         ("Sort it.", f"```\nb()\na()\n```{PAD}", f"```\na()\nb()\n```{PAD}"),
     ],
 )
+@pytest.mark.real_models
 def test_the_same_words_in_another_setting_are_no_agreement(question, answer, sample):
     for uq in (LongTextUQ(aggregation="min"), BlackBoxUQ()):
         assert uq.score_sync(question, answer, [sample] * 2)[0].confidence < 0.4
 
 
+@pytest.mark.real_models
 def test_other_headings_are_no_disagreement():
     answer = "Here is a short biography:\n\n## Early life\nMarie Curie was born in Warsaw in 1867."
     samples = [
@@ -447,6 +450,7 @@ def test_other_headings_are_no_disagreement():
 
 
 @pytest.mark.parametrize("scorer", ["semantic_entropy", "entailment", "noncontradiction"])
+@pytest.mark.real_models
 def test_every_class_sees_a_difference_at_the_end_of_long_answers(scorer):
     uq, question = BlackBoxUQ(scorers=[scorer]), "Tell me about Elmby."
     reworded = history().replace("closed in 1987", "was shut in 1987")
@@ -455,6 +459,7 @@ def test_every_class_sees_a_difference_at_the_end_of_long_answers(scorer):
     assert other.confidence < 0.1
 
 
+@pytest.mark.real_models
 def test_embeddings_read_past_their_window():
     small = "sentence-transformers/all-MiniLM-L6-v2"
     uq = BlackBoxUQ(

@@ -1,6 +1,5 @@
 """Models are loaded ahead of the first call, at pinned revisions, and then need no network."""
 
-import asyncio
 import os
 import re
 import subprocess
@@ -9,10 +8,9 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from tests.support.fakes import SMALL_LM, WordComparer, answering
+from tests.support.fakes import SMALL_LM, answering
 from uqlm_like import BlackBoxUQ, GroundedUQ, Guardrail, LocalChatModel, WhiteBoxUQ, settings
 from uqlm_like.cli.main import app
-from uqlm_like.collectors import relations
 from uqlm_like.guardrail.middleware import GuardrailMiddleware
 from uqlm_like.local import loading
 from uqlm_like.local.chat import DEFAULT_MODEL
@@ -32,18 +30,6 @@ def test_any_model_can_be_pinned_and_a_folder_is_left_alone(tmp_path):
     assert source_of(str(folder)) == (str(folder), None)
 
 
-@pytest.fixture
-def loads(monkeypatch):
-    async def load_nli(name, device):
-        names.append(name)
-        await asyncio.sleep(0)
-        return WordComparer()
-
-    names = []
-    monkeypatch.setattr(relations, "load_nli", load_nli)
-    return names
-
-
 @pytest.mark.parametrize(
     ("build", "needs_nli"),
     [
@@ -56,13 +42,13 @@ def loads(monkeypatch):
         (lambda llm: GuardrailMiddleware(WhiteBoxUQ(), 0.5), True),
     ],
 )
-async def test_warm_up_loads_what_a_call_can_need_and_sends_no_request(loads, build, needs_nli):
+async def test_warm_up_loads_what_a_call_can_need_and_sends_no_request(fake_nli, build, needs_nli):
     llm = answering("A")
     build(llm).warm_up()
-    assert bool(loads) == needs_nli
-    loads.clear()
+    assert bool(fake_nli) == needs_nli
+    fake_nli.clear()
     await build(llm).awarm_up()
-    assert (bool(loads), llm.calls) == (needs_nli, [])
+    assert (bool(fake_nli), llm.calls) == (needs_nli, [])
 
 
 @pytest.mark.real_models

@@ -4,20 +4,12 @@ import json
 import pytest
 
 from tests.batch.conftest import read_lines
-from tests.support.fakes import WordComparer
 from tests.support.server import Server, completion
-from uqlm_like.collectors import relations
 
 POLICY = ["Shipping costs five dollars.", "Returns are accepted for thirty days."]
 ANSWERS = ["Returns are accepted for thirty days.", "Returns are accepted for ever."]
 
-
-@pytest.fixture(autouse=True)
-def compare_by_words(monkeypatch):
-    async def load_nli(*_):
-        return WordComparer()
-
-    monkeypatch.setattr(relations, "load_nli", load_nli)
+pytestmark = pytest.mark.usefixtures("fake_nli")
 
 
 def write(path, **columns):

@@ -8,11 +8,10 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from tests.support.fakes import WordComparer, logprobs_for
+from tests.support.fakes import logprobs_for
 from tests.support.server import Server, completion, failure, prompt_of
 from uqlm_like import EnsembleUQ, InputError, ModelUnavailableError, NoLogprobsError, UQResult
 from uqlm_like.cli.evaluate import evaluate
-from uqlm_like.collectors import relations
 from uqlm_like.evaluation import report
 
 CHEAP = ["--scorers", "perplexity,exact_match", "--samples", "3"]
@@ -44,13 +43,9 @@ def reply(body):
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
-    async def load_nli(*_):
-        return WordComparer()
-
+def server(tmp_path, monkeypatch, fake_nli):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setattr(relations, "load_nli", load_nli)
     monkeypatch.setattr(report, "_drawings", lambda _: {})  # slow, and tested on their own
     lines = [json.dumps({"question": f"What is {n} + 0?", "answers": [n]}) for n in range(70)]
     (tmp_path / "sums.jsonl").write_text("\n".join(lines))

@@ -9,11 +9,10 @@ import pandas as pd
 import pytest
 
 from tests.batch.conftest import Outcome
-from tests.support.fakes import WordComparer, answering, logprobs_for
+from tests.support.fakes import answering, logprobs_for
 from tests.support.server import Server, completion, failure, prompt_of
 from uqlm_like import Guardrail, InputError, UQResult, certify_threshold, load_certified
 from uqlm_like.cli.main import main
-from uqlm_like.collectors import relations, screening
 from uqlm_like.collectors.base import Collector
 from uqlm_like.evaluation import report
 from uqlm_like.guardrail.middleware import GuardrailMiddleware
@@ -55,14 +54,9 @@ def server():
 
 
 @pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    async def load_nli(*_):
-        return WordComparer()
-
+def command(monkeypatch, capsys, tmp_path, fake_nli):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setattr(relations, "load_nli", load_nli)
-    monkeypatch.setattr(screening, "_screens", lambda _: False)  # it would load a real model
     monkeypatch.setattr(report, "_drawings", lambda _: {})  # slow, and tested on their own
 
     def run(*arguments):

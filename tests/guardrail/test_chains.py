@@ -205,6 +205,7 @@ def test_a_step_that_cannot_work_is_refused_at_once():
         voting().as_runnable(num_responses=0)
 
 
+@pytest.mark.real_models
 def test_a_real_model_in_a_rag_chain_answers_only_what_the_documents_hold():
     documents = [Document("Anna lives in Lima."), Document("Bees make honey.")]
 

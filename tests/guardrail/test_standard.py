@@ -92,6 +92,7 @@ class TestLocalChatModelUnit(ForLocalChatModel, ChatModelUnitTests):
     pass
 
 
+@pytest.mark.real_models
 class TestLocalChatModelIntegration(ForLocalChatModel, ChatModelIntegrationTests):
     @property
     def chat_model_params(self):

@@ -12,6 +12,7 @@ from tests.llm.wires import KEY, Answer
 from tests.peers.models import saying
 from uqlm_like import Guardrail, InputError, LocalChatModel, Peer
 
+pytestmark = pytest.mark.usefixtures("fake_nli")
 PAIRS = pytest.mark.parametrize(
     ("own", "other"),
     [

@@ -8,10 +8,8 @@ import pandas as pd
 import pytest
 
 from tests.peers.models import row_of, saying
-from tests.support.fakes import WordComparer
 from tests.support.server import Server, completion, failure, prompt_of
 from uqlm_like.cli.main import main
-from uqlm_like.collectors import relations
 
 
 def reply(body):
@@ -28,10 +26,7 @@ def server():
 
 
 @pytest.fixture
-def cli(monkeypatch, capsys, tmp_path):
-    async def load_nli(*_):
-        return WordComparer()
-
+def cli(monkeypatch, capsys, tmp_path, fake_nli):
     def run(line):
         monkeypatch.setattr(sys, "argv", ["uqlm-like", *line.split()])
         with pytest.raises(SystemExit) as ending:
@@ -40,7 +35,6 @@ def cli(monkeypatch, capsys, tmp_path):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setattr(relations, "load_nli", load_nli)
     return run
 
 
