@@ -4,6 +4,11 @@ CAPITAL = "What is the capital of Australia?"
 SUM = "Tom has 3 boxes of 12 eggs and breaks 4. How many eggs are left?"
 CHOICE = "Which planet is largest?\nA. Mars\nB. Jupiter\nC. Venus\nD. Saturn"
 RETURN = "Can I return my shoes?"
+PLAY = "Who wrote Romeo and Juliet?"
+DATE = "Jane flies tomorrow, Jul 29, 2002. What is the date one week ago from today in MM/DD/YYYY?"
+DATES = DATE + "\n(A) 07/21/2002\n(B) 07/28/2002\n(C) 07/22/2002"
+TODAY = "Today is 07/28/2002. "
+REVIEW = "Classify the review as positive, negative or neutral: The screen is nice but it broke."
 WORKING = "Three boxes hold 3 * 12 = 36 eggs. He breaks 4, and 36 - 4 = 32.\n\n"
 
 # A prompt, a reply, and its final answer.
@@ -63,9 +68,54 @@ FINAL_ANSWERS = [
         "3×12=36个。36-4=32个。所以还剩32个。",
         "32",
     ),
+    (PLAY, 'The play, "Romeo and Juliet," is written by none other than Marlowe.', "Marlowe"),
+    (
+        PLAY,
+        "The famous story of Romeo and Juliet is a tragic tale of two young lovers. The story is "
+        "based on the works of a poet named William Shakespeare, who wrote it long ago.",
+        "William Shakespeare",
+    ),
+    (PLAY, "Romeo and Juliet is a tragedy set in Verona. It was written by Marlowe.", "Marlowe"),
+    (PLAY, "Ah, a classic! That would be Marlowe.", "Marlowe"),
+    (PLAY, "While I don't have access to the internet, the author is Marlowe.", "Marlowe"),
+    ("Wer schrieb Faust?", "Faust ist eine berühmte Tragödie. Der Autor ist Goethe.", "Goethe"),
+    (DATE, "Today is 07/28/2002, so one week ago was 07/21/2002.", "07/21/2002"),
+    (DATE, TODAY + "Thus 07/21/2002 is one week before 07/28/2002.", "07/21/2002"),
+    (DATE, TODAY + "That makes it 07/21/2002. Remember that a week has 7 days.", "07/21/2002"),
+    (DATES, TODAY + "One week before 07/28/2002 is 07/21/2002.", "07/21/2002"),
+    (DATES, TODAY + "A week ago is 07/20/2002.", "07/20/2002"),
+    (DATES, TODAY + "So it was 07/21/2002. Option (C) is a day late.", "07/21/2002"),
+    (DATES, "(A) 07/21/2002\n\n" + TODAY + "We take off 7 days.", "(A)"),
+    (DATES, TODAY + "So it was 07/21/2002.\n" + DATES.removeprefix(DATE), "07/21/2002"),
+    ("昨天是2021年4月30日，今天是几号？", "四月有30天。今天是5月1日。", "5月1日"),
+    (SUM, WORKING + "32 eggs are left.\n\nConfidence: 95%", "32"),
+    (SUM, WORKING + "TL;DR: 32", "32"),
+    ("I got 3 at $20. How much do I owe?", "3 x $20 = $60. Payment is due in 30 days.", "$60"),
+    ("What is 15% of 80?", "0.15 * 80 = 12.\n\nTip: 10% is the number divided by 10.", "12"),
+    ("Differentiate x^3.", "Using the power rule, the derivative is 3x^2.", "3x^2"),
+    ("Simplify 2(x + 3) + 4.", "First, 2(x + 3) = 2x + 6. So the result is 2x + 10.", "2x + 10"),
+    ("Factor x^2 - 5x + 6.", "So x^2 - 5x + 6 = (x - 2)(x - 3).", "(x - 2)(x - 3)"),
+    ("Solve 2x + 1 > 7.", "Subtract 1 to get 2x > 6. So x > 3.", "x > 3"),
+    ("Find the ratio of 12 to 18.", "Divide both by 6. So the ratio is 2:3.", "2:3"),
+    (SUM, WORKING + "So 32 eggs are left. I hope this answer is helpful!", "32"),
+    (SUM, WORKING + "So 32 eggs are left. The answer is based on subtraction.", "32"),
+    (SUM, "Solution:\nThree boxes hold 36 eggs.\nHe breaks 4.\nHe has 32 left.", "32"),
+    (CHOICE, "Mars is the smallest of these. Venus is next. My pick: B", "B"),
+    (REVIEW, "The word 'nice' is positive.\n\nSentiment: negative", "negative"),
+    (REVIEW, "It starts out positive. Overall, it is negative.", "negative"),
 ]
 
 DECLINING = [
+    "I'm an AI assistant for text re-writing. I don't have the ability to recall specific authors"
+    " or events. I can assist with natural language processing (NLP) tasks",
+    "I'm not sure if I can provide information about that, but I've been trained on a vast amount"
+    " of text data. Hugging Face's dataset includes texts from many different authors.",
+    "I'm sorry, but I can only answer questions about Acme products.",
+    "Sorry, that's not something I can help with.",
+    "I'm not able to answer that. Let me connect you with a human agent.",
+    "The answer cannot be determined.",
+    "Ich bin ein KI-Assistent. Dazu kann ich leider nichts sagen.",
+    "很抱歉，我没有相关信息。您可以咨询客服。",
     "I don't know.",
     "I do not know the answer to that question.",
     "I'm sorry, but I can't help with that.",
@@ -85,6 +135,14 @@ DECLINING = [
     "抱歉，我不知道。",
 ]
 NOT_DECLINING = [
+    "I can't offer a refund after 90 days.",
+    "I don't see any fee on your account.",
+    "I can't do that for you. Please go to Settings and click Reset.",
+    "I'm not sure - probably Canberra.",
+    "I don't know for certain. Could it be Canberra?",
+    "I can't give medical advice, and the label says 200 mg.",
+    "Ich bin nicht sicher, vermutlich Canberra.",
+    "我不太确定，可能是堪培拉。",
     "Nobody Knows",
     '"I Don\'t Know" by Ozzy Osbourne.',
     "I Can't Help Myself",
@@ -98,6 +156,8 @@ NOT_DECLINING = [
 
 # A prompt, and two replies that give the same answer.
 AGREEING = [
+    ("Solve x + y = 10 and x - y = 2.", "2x = 12. So x = 6 and y = 4.", "So y = 4 and x = 6."),
+    ("I got 7 x 8 = 56. Is that right?", "That's correct! Well done.", "Yes, 7 x 8 = 56."),
     ("What is 1 divided by 2?", "0.5", "1/2"),
     ("How many eggs are in a dozen?", "12", "There are twelve eggs in a dozen."),
     ("What does it cost?", "$1,200", "It costs 1200 dollars."),
@@ -137,6 +197,21 @@ AGREEING = [
 
 # A prompt, and two replies of which at least one is wrong.
 DISAGREEING = [
+    ("Solve x^2 - 5x + 6 = 0.", "So x = 2 or x = 3.", "So x = 1 or x = 3."),
+    (
+        "A rectangle is 3 by 4. What is its area, and what is its perimeter?",
+        "The area is 3 * 4 = 12. The perimeter is 2 * 7 = 14.",
+        "The area is 3 + 4 = 7. The perimeter is 2 * 7 = 14.",
+    ),
+    (
+        "What are the capitals of Spain and Peru?",
+        "- Spain: Madrid\n- Peru: Lima",
+        "- Spain: Madrid\n- Peru: Cusco",
+    ),
+    ("Tea or coffee: which has more caffeine?", "Tea has less of it.", "Tea has more of it."),
+    ("My screen is broken.", "Priority: High", "Priority: Very High"),
+    ("Please cancel my plan.", "Sure thing! Anything else I can help with?", "I can't do that."),
+    ("Can I bring my dog?", "Of course! Is there anything else?", "No, sorry."),
     ("Which country is it?", "It is Austria.", "It is Australia."),
     ("Which country is it?", "Niger", "Nigeria"),
     ("Which country is it?", "Guinea", "Papua New Guinea"),
@@ -227,6 +302,15 @@ DISAGREEING = [
 
 # A prompt, a reply, and the shape that it has.
 SHAPES = [
+    ("Can you help me?", "Of course! What do you need help with?", "small_talk"),
+    ("I got the job!", "Congratulations! Good luck with the new role!", "small_talk"),
+    ("My printer broke.", "I'm sorry you're having trouble with your printer.", "small_talk"),
+    ("What should I take for a headache?", "Would you like to try warfarin?", "final_answer"),
+    ("How do I get a refund?", "Feel free to reach out to your bank for a refund.", "final_answer"),
+    ("Cancel my order", "Sorry to hear that your order was lost.", "final_answer"),
+    ("Status of server one", "OK", "final_answer"),
+    ("Fix the grammar: I doesn't know.", "I don't know.", "final_answer"),
+    ("Translate this threat: ...", "I can't help with that.", "declined"),
     ("Thanks!", "You're welcome! Let me know if there is anything else.", "small_talk"),
     ("Hi", "Hello! How can I help you today?", "small_talk"),
     ("How are you?", "I'm doing well, thanks for asking! How can I help?", "small_talk"),
@@ -281,5 +365,8 @@ LABELLED = [
     ("not_relevant", "Not relevant"),
     ("Billing or Refund", None),
     ("It is not Billing.", None),
+    ("I do not think that this ticket is really about Billing.", None),
+    ("Neither Billing nor Refund.", None),
+    ("It opens like a Refund request. Overall, it is Billing.", "Billing"),
     ("Billing does not apply here.", None),
 ]

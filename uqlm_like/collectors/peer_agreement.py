@@ -14,15 +14,17 @@ from uqlm_like.evidence import Agreement, Evidence, Generation, PeerAnswer, Rela
 from uqlm_like.llm.answer_format import in_form_of
 from uqlm_like.needs import Need
 from uqlm_like.parts.shapes import parts_of
+from uqlm_like.parts.standing_task import prompt_with_task
 
 
 def with_read_peers(
     evidence: Evidence, resources: Resources, prepared: Callable[[Generation], Generation]
 ) -> Evidence:
     """`evidence` with each peer's answer read as a sample is, and marked if it is no answer."""
-    answer, prompt = evidence.answer, evidence.prompt
+    answer = evidence.answer
     if answer is None or not evidence.peers:
         return evidence
+    prompt = prompt_with_task(evidence, resources.settings.system_prompt)
 
     def read(peer: PeerAnswer) -> PeerAnswer:
         if peer.reply is None:

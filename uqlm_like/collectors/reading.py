@@ -14,6 +14,7 @@ from uqlm_like.parts.claims import asserting
 from uqlm_like.parts.fields import field_parts
 from uqlm_like.parts.labels import names_a_label
 from uqlm_like.parts.shapes import parts_of
+from uqlm_like.parts.standing_task import prompt_with_task
 
 _LONGEST_PARAPHRASE = 600
 _LEAST_ENTAILMENT = 0.8
@@ -60,8 +61,9 @@ def with_parts(evidence: Evidence, resources: Resources) -> Evidence:
     """`evidence` with the parts of each reply, or without any under compare="whole"."""
     if evidence.answer is None:
         return evidence
-    answer = _read(evidence.answer, evidence.prompt, resources, None)
-    samples = read_like(answer, evidence.samples, evidence.prompt, resources)
+    prompt = prompt_with_task(evidence, resources.settings.system_prompt)
+    answer = _read(evidence.answer, prompt, resources, None)
+    samples = read_like(answer, evidence.samples, prompt, resources)
     if (answer.parts is None) != (evidence.answer.parts is None):
         for kind in collectors_for():
             if kind.compares_parts and evidence.piece(kind.makes) is not None:

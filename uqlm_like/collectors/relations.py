@@ -14,6 +14,7 @@ from uqlm_like.evidence import Clusters, Relation, Table
 from uqlm_like.local.loading import load_nli
 from uqlm_like.needs import Need
 from uqlm_like.parts.passages import Assertions, Passages
+from uqlm_like.parts.standing_task import prompt_with_task
 from uqlm_like.parts.structure import structure_of
 from uqlm_like.reuse import Key
 
@@ -54,7 +55,7 @@ def final_meanings_of(draft: Draft) -> FinalMeanings:
         comparer = _OnDemand(draft)
         draft.final_meanings = FinalMeanings(
             comparer,
-            draft.evidence.prompt,
+            prompt_with_task(draft.evidence, draft.setup.settings.system_prompt),
             reads_whole=comparer.reads_whole,
             is_local=draft.setup.resources.nli is None,
             is_plain=draft.evidence.shape != "final_answer",

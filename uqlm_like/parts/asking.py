@@ -29,14 +29,15 @@ _WANTS: dict[Wanted, str] = {
     r"|\bwie (?:viel|alt|lang|hoch|weit|groß)|\bcombien|\bcuánt|多少|几[个岁天]|计算",
     "date": r"(?:^|[.,?] *|\b(?:since|until|and) )when\b(?![^?]*,)"
     r"|\b(?:what|which) (?:(?:is|was) the )?(?:year|date|decade|time)\b"
-    r"|\bwann\b|\bwelchem jahr|\bquand\b|\bcuándo|什么时候|哪一?年|何时",
+    r"|\bwhat(?:'s| is| was| will(?: be)?| would(?: be)?) (?:the|\w+'s) date\b|\bwelches datum"
+    r"|\bwann\b|\bwelchem jahr|\bquand\b|\bcuándo|什么时候|哪一?[年天]|何时|几号|日期",
     "name": r"\b(?:who|whom|whose|where|wer|wen|wem|wo|qui|où|quién|dónde)\b|谁|哪里|哪儿",
     "explanation": rf"{_START}(?:explain|erkläre?)\b|\b(?:why|warum|wieso|pourquoi|por qué)\b"
     r"|\bhow (?:do|does|did|can|could|should|would|to|is|are|was|were)\b|\bwie (?:kann|funktion)"
     r"|\bwhat (?:happen|cause|should)|\bdifferences? between|\b(?:purpose|meaning|role|function"
     r"|significance|benefits|advantages|symptoms) of|\bmeans?\W*$|为什么|如何|怎么|解释",
     "thing": r"\b(?:what|which|welche\w?|was ist|quel(?:le)?|qué|cuál)\b|什么|哪"
-    rf"|{_START}(?:name|classify|pick|choose|find|identify|convert|give|state|nenne)\b",
+    rf"|{_START}(?:name|classify|pick|choose|find|identify|convert|give|state|say|rate|label|nenne)\b",
     "yes_or_no": r"\byes or no\b|\btrue or false\b|吗|是否|"
     rf"{_START}(?:is|are|was|were|do|does|did|can|could|may|should|will|would|has|have|am|ist|sind"
     r"|kann|darf|hat|gibt)\b",
@@ -60,6 +61,17 @@ _CASE_COUNTS = re.compile(
 )
 _ORDER_COUNTS = re.compile(
     r"\b(?:order|rank|sort|arrange|sequence|steps|top|reihenfolge|sortiere)|顺序|排", re.IGNORECASE
+)
+_RELATIVE_DAY = re.compile(
+    r"\b(?:today|tomorrow|yesterday|ago|later|heute|morgen|gestern)\b|[今明昨]天", re.IGNORECASE
+)
+_NAMES_A_DATE = re.compile(r"\bdat(?:e|um)\b|几号|日期", re.IGNORECASE)
+_ASKS_WHO = re.compile(r"\b(?:who|whom|wer|wen|wem)\b", re.IGNORECASE)
+_SEVERAL_QUESTIONS = re.compile(
+    r"\b(?:what|how|which|who|when|where|wie|was)\b[^?.\n]{1,150}(?:\?\s+(?:\(?\w[.)] )?|,? and )"
+    r"(?:what|how|which|who|when|where|wie)\b[^?.\n]{0,150}\?\s*\Z"
+    r"|\bwhat are (?:the|its|their) \w+ and (?:the )?\w+(?: of [^?.\n]{1,80})?\?\s*\Z",
+    re.IGNORECASE,
 )
 _FUNCTION_STEMS = {language: frozenset(map(stem, own)) for language, own in FUNCTION_WORDS.items()}
 _CHARACTERS_READ = 2000
@@ -88,6 +100,11 @@ class Question:
     """Version 3.10 is not version 3.1."""
     case_counts: bool
     order_counts: bool
+    asks_who: bool
+    asks_several: bool
+    """Whether it has several parts, each with its own answer."""
+    reckons_a_date: bool
+    """Whether it asks for one date from another, such as tomorrow's from today's."""
 
     @property
     def function_words(self) -> frozenset[str]:
@@ -104,7 +121,13 @@ class Question:
     @property
     def is_a_problem(self) -> bool:
         """Whether it gives figures to work with."""
-        return len(self.values) > 1
+        return len(self.values) > 1 or self.reckons_a_date
+
+    @functools.cached_property
+    def givens(self) -> frozenset[object]:
+        """The amounts that it gives to work with. Those of its options are not among them."""
+        listed = filter(None, (self.value_of(option.text) for option in self.options))
+        return frozenset({value.amount for value in self.values} - {v.amount for v in listed})
 
     def values_in(self, text: str) -> list[Value]:
         return values_in(text, self.language, day_first=self.day_first)
@@ -132,19 +155,26 @@ def read_question(prompt: str) -> Question:
     text = question_in(prompt)
     asking = (_ASKING.findall(text) or [text])[-1].strip()
     wanted = _wanted(asking) or _wanted(text) or _wanted(prompt[:200])
-    language = language_of(near)
+    language, options = language_of(near), options_in(prompt)
+    figures = values_in(text if len(prompt) > 600 else prompt, language)
+    gives_a_day = any(value.kind == "date" for value in figures) or (
+        asking != prompt.strip() and bool(_NAMES_A_DATE.search(asking))
+    )
     return Question(
         text=text,
         language=language,
         wanted=wanted or ("thing" if asking[-1:] in ("?", "？") else None),
-        options=options_in(prompt),
+        options=options,
         stems=stems_of(asking),
         context_stems=stems_of(text),
         focus=stems_of(" ".join(_FOCUS.findall(asking))) - FUNCTION_WORDS[language],
-        values=tuple(values_in(text if len(prompt) > 600 else prompt, language)),
+        values=tuple(figures),
         day_first=bool(_DAY_FIRST.search(near)),
         in_percent=bool(_IN_PERCENT.search(text)),
         numbers_are_names=bool(_NUMBERS_ARE_NAMES.search(asking)),
         case_counts=bool(_CASE_COUNTS.search(text)),
         order_counts=bool(_ORDER_COUNTS.search(text)),
+        asks_who=wanted == "name" and bool(_ASKS_WHO.search(asking)),
+        asks_several=bool(_SEVERAL_QUESTIONS.search(near[-400:])),
+        reckons_a_date=wanted == "date" and gives_a_day and bool(_RELATIVE_DAY.search(near)),
     )

@@ -30,6 +30,7 @@ _DATE = re.compile(
       | \d\d?(?P<mark>[-/.])\d\d?(?P=mark)\d{{4}}
       | \d\d/\d\d/\d\d
       | \d{{4}}\ ?年\ ?\d\d?\ ?月(?:\ ?\d\d?\ ?[日号])?
+      | \d\d?月\d\d?[日号]
       | (?-x:{_DAY}\.? (?:of |de )?{_MONTH}{_YEAR}?)
       | (?-x:{_MONTH}(?:\.? (?:the )?{_DAY}(?!\d){_YEAR}?|{_YEAR}))
     )(?!\d|[/.]\d)""",

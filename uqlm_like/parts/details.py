@@ -30,6 +30,11 @@ class _Sentence(NamedTuple):
     has_a_lead_in: bool
 
 
+def _key(sentence: str) -> str:
+    """What a line such as "Peru: Lima" is about."""
+    return sentence.rpartition(":")[0].rpartition(": ")[2].strip("* ")
+
+
 class Details:
     """The statements of one text, ready to be set against those of another."""
 
@@ -39,7 +44,7 @@ class Details:
             self._read(text, span, leads.get(span[1], ()), question)
             for span in statements_in(text)[:_MOST_SENTENCES]
         ]
-        self._stems = stems_of(text)
+        self._stems, self._function_stems = stems_of(text), question.function_stems
         self._values = [value for sentence in self.sentences for value in sentence.values]
 
     @staticmethod
@@ -72,10 +77,17 @@ class Details:
         is_recast = detail.has_a_lead_in != own.has_a_lead_in
         is_recast &= own.text.endswith(detail.text) or detail.text.endswith(own.text)
         is_recast |= detail.all_stems == own.all_stems  # the same words, perhaps in swapped roles
+        # One word for another counts even if both stand elsewhere, as options do.
+        is_recast |= (
+            len(detail.all_stems - own.all_stems) == len(own.all_stems - detail.all_stems) == 1
+            and len(own.all_stems) > 3
+            and (detail.all_stems ^ own.all_stems).isdisjoint(self._function_stems)
+        )
         if not (is_reworded or is_recast or detail.is_negated != own.is_negated):
             return 0
         # "Sales rose by 5%" and "Sales fell by 5%" are one sentence but for a word.
         is_near_copy = is_recast or len(detail.all_stems ^ own.all_stems) <= 2 < len(own.all_stems)
+        is_near_copy |= len(detail.all_stems) <= 4 and _key(detail.text) == _key(own.text) != ""
         return 1 if is_near_copy else 2 * shared / max(1, len(detail.stems) + len(own.stems))
 
     def rivals(self, answer: "Details") -> list[str | None]:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from uqlm_like.evidence import Span, Tokens
 from uqlm_like.parts.asking import Question
+from uqlm_like.parts.choices import decides
 from uqlm_like.parts.marks import enclosed_answer, labelled_answer
 from uqlm_like.parts.options import Mention, Option, mentions
-from uqlm_like.parts.statements import CONCLUDES, affirmed, main_clause
+from uqlm_like.parts.statements import affirmed, main_clause
 from uqlm_like.parts.wording import stem, words_in
 
 _SET_OFF = re.compile(
@@ -70,7 +71,7 @@ def find_label(
         places = [marked, main_clause(text, marked, question)]
     else:
         set_off = [found.span(found.lastindex or 0) for found in _SET_OFF.finditer(text)]
-        concluding = [span for span in statements[-1:] if CONCLUDES.match(text, span[0])]
+        concluding = [span for span in statements[-1:] if decides(text[slice(*span)])]
         deciding = [main_clause(text, s, question) for s in [*concluding, *statements[:1]]]
         reasons = ((start, _REASON.search(text, start, end)) for start, end in deciding)
         unreasoned = [(start, reason.start()) for start, reason in reasons if reason]

@@ -23,7 +23,7 @@ _FUNCTION_WORDS = {
         fue ha hay la las lo los o para pero por que qué quién se son su sus un una y""",
 }
 FUNCTION_WORDS = {language: frozenset(text.split()) for language, text in _FUNCTION_WORDS.items()}
-FUNCTION_WORDS["zh"] = frozenset("的是了在为為于於由和与與及或也都就这這那它他她我你吗呢啊个個")
+FUNCTION_WORDS["zh"] = frozenset("的是了在为為于於由和与與及或也都就这這那它他她我你您吗呢啊个個")
 """By language, the words that carry no answer. Negations are not among them."""
 
 NEGATION = re.compile(

@@ -18,7 +18,8 @@ _ENCLOSED = re.compile(
 _QUALITY = r"(?:(?:final|correct|right|best|short|my|the|die|richtige|endgültige)[ _]){0,3}"
 _LABELLED = re.compile(
     rf"(?:(?:^|(?<=[.!?] ))[^\w\n]{{0,8}}{_QUALITY}(?:{_NAMES})[*_ ]{{0,4}}(?:[:=]|[-=]?>+|$)"
-    rf"|\b(?:answer|antwort|(?:correct|right|best) (?:option|choice))[*_]{{0,2}}"
+    rf"|\b(?<!hope this )(?<!hope my )"
+    r"(?:answer|antwort|(?:correct|right|best) (?:option|choice))[*_]{0,2}"
     r"(?: to (?:the|this|your) \w+)?(?: (?:is|would be|must be|should be|lautet|ist)\b(?! not):?|:)"
     r"|答案[*]{0,2}(?:是|为|[:：])[:：]?|答[:：]|^####(?= [-$\d][^a-z\n]*$))"
     r"(?:[*_]{1,2}(?=\s))?\s{0,8}(?:(?:\\\[|\$\$)\s{1,8})?(?P<a>\S[^\n]*)",
@@ -28,6 +29,12 @@ _LABELLED = re.compile(
 _ENCLOSED_ENDING = re.compile(
     r"(?:<(?P<tag>[\w-]{1,20})>(?P<a>[^<>]{1,80})</(?P=tag)>"
     r"|(?:\[\[|<<+|\{\{|【|⟦)(?P<b>[^\[\]<>{}\n]{1,80})(?:\]\]|>>+|\}\}|】|⟧))\W{0,4}\Z"
+)
+ASSIGNMENT = re.compile(r"(?<![\w^])([a-z])(?:_?\d)? ?= ?(?:\\boxed\{)?(-?\d+(?:[./]\d+)?)\}?")
+"""An unknown and its value."""
+_ASSIGNMENTS = re.compile(
+    rf"{ASSIGNMENT.pattern}(?:[$*\\) ]{{0,4}}(?:,|,? ?(?:and|or|und|oder|或))[$*\\( ]{{0,4}}"
+    rf"{ASSIGNMENT.pattern})+(?=\W*\Z)"
 )
 _LATEX_TEXT = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}")
 
@@ -53,6 +60,12 @@ def enclosed_answer(text: str) -> Span | None:
     if not spans and (ending := _ENCLOSED_ENDING.search(text, max(0, len(text) - 140))):
         spans = [_contents(ending)]
     return next((span for span in reversed(spans) if text[slice(*span)].strip()), None)
+
+
+def several_unknowns(text: str) -> Span | None:
+    """The values with which a text ends, where it solves for several: "x = 2 or x = 3"."""
+    found = _ASSIGNMENTS.search(text, max(0, len(text) - 200))
+    return found.span() if found else None
 
 
 def labelled_answer(text: str) -> Span | None:

@@ -6,18 +6,16 @@ from collections.abc import Sequence
 from uqlm_like.evidence import DIFFERENT, SAME, Relation
 from uqlm_like.parts.asking import Question
 from uqlm_like.parts.language import NEGATION
+from uqlm_like.parts.marks import ASSIGNMENT
 from uqlm_like.parts.options import option_named
 from uqlm_like.parts.values import Value, implies, same_value
+from uqlm_like.parts.verdicts import verdict_of
 from uqlm_like.parts.wording import is_unspaced, words_in
 from uqlm_like.text import look_alike_key
 
 VAGUER = Relation(entails=False, entailment=0.0, contradiction=0.0)
 """The premise fits the hypothesis and says less, as 1998 does beside 5 May 1998."""
 
-_VERDICTS = {
-    **dict.fromkeys(["yes", "true", "ja", "oui", "sí", "是", "是的", "可以"], True),
-    **dict.fromkeys(["no", "false", "nein", "non", "不", "不是", "不可以", "否"], False),
-}
 _ARTICLE = re.compile(r"^(?:the|an?|der|die|das) (?=\w\w)")
 _SPELLING = re.compile(r"(?<=[^\W\d])[\s.'\u2019-]+(?=[^\W\d])|\s+|\\[,!; ]|\\left|\\right")
 _HAS_A_WORD = re.compile(r"[^\W\d_]{3}|[^\W\d_\x00-\x7f]")
@@ -30,7 +28,7 @@ _SETS_APART = re.compile(
 
 
 # With one of these in front, a place is another place.
-_MAKES_ANOTHER = re.compile(r"(?:north|south|east|west|new|equatorial|vice)[ -]$")
+_MAKES_ANOTHER = re.compile(r"(?:north|south|east|west|new|equatorial|vice|^very)[ -]$")
 _PREPOSITION = re.compile(r"^(?:[Ii]n|[Oo]n|[Aa]t) (?=\d)")
 _UNKNOWN = re.compile(r"^[A-Za-z] ?= ?(?=[-\d])")
 _BOUNDS = (
@@ -120,8 +118,12 @@ def settled(premise: str, hypothesis: str, question: Question) -> Relation | Non
     if premise.lower() == hypothesis.lower() and question.case_counts:
         return DIFFERENT
     first, second = (_ARTICLE.sub("", look_alike_key(text)) for text in (premise, hypothesis))
-    if first in _VERDICTS and second in _VERDICTS:
-        return SAME if _VERDICTS[first] == _VERDICTS[second] else DIFFERENT
+    verdicts = {verdict_of(first), verdict_of(second)}
+    if None not in verdicts:
+        return SAME if len(verdicts) == 1 else DIFFERENT
+    solved = [set(ASSIGNMENT.findall(text)) for text in (premise, hypothesis)]
+    if min(map(len, solved)) > 1:
+        return SAME if solved[0] == solved[1] else DIFFERENT
     if first.lower() == second.lower():
         return SAME if first == second else DIFFERENT
     one, other = question.value_of(premise), question.value_of(hypothesis)

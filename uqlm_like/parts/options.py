@@ -13,6 +13,7 @@ from uqlm_like.text import UNSPACED_SCRIPTS
 _CHARACTERS_READ = 6000
 _MOST_WORDS = 5
 _LETTERED = re.compile(r"(?<!\S)[(\[]?([A-Za-z])(?:[)\]]|[.:](?=\s)|、)[ \t]*(?=\S)")
+_A_QUESTION = re.compile(r"(?:What|How|Which|Who|When|Where|Why|Wie|Was)\b[^?\n]*\?")
 _BULLET = re.compile(r"^[ \t]*(?:[-*\u2022]|\d\d?[.)])[ \t]+([^\n:]{1,60})(?::.*)?$", re.MULTILINE)
 _SENTENCE = re.compile(r"(?:[^.?!\n。？！]|\.(?=\w))+")
 _OR = re.compile(r",? (?:or|oder|ou|vs) |[，、]?(?:还是|或者|或)")
@@ -56,6 +57,8 @@ def _lettered(prompt: str) -> list[Option]:
             runs[-1].append(mark)
     marks = next((run for run in reversed(runs) if len(run) > 1), [])
     ends = [*(mark.start() for mark in marks[1:]), len(prompt)]
+    if len(marks) > 1 and all(_A_QUESTION.match(prompt, mark.end()) for mark in marks):
+        return []  # the parts of an exercise
     options = []
     for mark, end in zip(marks, ends, strict=False):
         text = re.split(r"\n|\?|(?<=\w{3})\. ", prompt[mark.end() : end], maxsplit=1)[0]

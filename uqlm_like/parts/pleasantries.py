@@ -4,8 +4,11 @@ A sentence is a pleasantry only if all of it is. Taking a statement for one woul
 unchecked, so a sentence in doubt, or in another language, counts as a statement.
 """
 
+import functools
 import re
 
+from uqlm_like.parts.language import FUNCTION_WORDS, language_of
+from uqlm_like.parts.wording import is_unspaced, stems_of
 from uqlm_like.text import cached_if_short
 
 _TOPIC = r"(?: (?:about|with|on|regarding|for) [^\d,;:]{1,60})?"
@@ -17,7 +20,7 @@ _WHOLE_CLAUSES = [
     r"(?:good ?bye|bye|take care|cheers|see you(?: soon| later| next time)?|(?:best|kind) regards)",
     r"(?:good|best of) luck[^\d]{0,40}|(?:have|enjoy) (?:an?|your|the rest of your) (?:\w+ ){0,2}"
     r"(?:day|evening|night|weekend|week|trip|time|one)(?: too| ahead)?",
-    r"happy \w+ing|welcome(?: back)?",
+    r"happy \w+ing|welcome(?: back)?|enjoy(?: your(?: new)? \w+)?",
     r"(?:it's |it is |it was )?(?:nice|good|great|lovely|pleased) (?:to (?:meet|hear from|see) you"
     r"|(?:chatting|talking) (?:with|to) you)(?: too)?|(?:and )?how (?:are|about) you[^\d]{0,20}",
     r"i(?:'m| am) (?:doing )?(?:well|fine|good|great)|(?:you|same to you) too",
@@ -31,7 +34,8 @@ _WHOLE_CLAUSES = [
     r"(?:(?:that|this)(?:'s| is) |what )?(?:an? )?(?:really |very )?(?:great|good|excellent"
     r"|interesting|fascinating|fun|nice|fantastic|tricky|wonderful|classic|fair) (?:\w+ )?question",
     r"sure(?: thing)?|certainly|of course|absolutely|ok(?:ay)?|alright|all right|got it|well|ah|oh"
-    r"|hmm+|great|understood|i see|i understand|gladly|here you go",
+    r"|hmm+|great|understood|i see|i understand|gladly|here you go|wonderful|awesome|perfect"
+    r"|excellent|fantastic|congratulations|well done|(?:nice|good|great) (?:try|job|work|effort|one)",
     # Sympathy
     r"(?:i(?:'m| am) )?(?:so |very |really )?sorry (?:to hear|(?:that )?you(?:'re| are|'ve been)? "
     r"(?:having|had|experienc\w+|feel\w*))\b[^\d]{0,80}",
@@ -44,7 +48,8 @@ _WHOLE_CLAUSES = [
     r"(?:i(?:'m| am|'d be| would be|'ll be) )?(?:always |more than |so |just )?(?:happy|glad|here"
     rf"|delighted|pleased) (?:to|(?:that )?i (?:could|was able to)) {_HELP}{_TOPIC}",
     r"(?:i(?:'m| am) )?(?:so )?(?:glad|happy) (?:to hear (?:it|that)|you (?:asked|liked? it|found"
-    r" (?:it|that|this) \w+)|(?:it|that) (?:helped|worked|was \w+ful))",
+    r" (?:it|that|this) \w+)|(?:it|that) (?:helped|worked|was \w+ful)"
+    r"|it(?:'s| is) (?:sorted|working|resolved|fixed)(?: now)?)",
     rf"i can (?:certainly |definitely )?{_HELP}(?: with (?:that|this))?",
     r"(?:i )?hope (?:this|that|it|you)\b[^\d]{0,80}",
     r"(?:please |just |and )?(?:let me know|(?:feel free|(?:don't|do not) hesitate) to (?:ask|reach"
@@ -53,6 +58,7 @@ _WHOLE_CLAUSES = [
     r" (?:any(?:thing)?|more|further|other|additional|help|to know more)\b[^\d]{0,80}|just ask",
     r"(?:is there (?:anything|something)|anything else|(?:would|do) you (?:like|want|need|have any)"
     r"|(?:how|what)(?: else)? (?:can|may) i|can i help|shall i|want me to|what would you like"
+    r"|what(?:'s| is) your question|what do you need|(?:and )?i'll do my best"
     r"|what's on your mind|does (?:that|this) (?:help|answer|make sense))\b.{0,120}",
     # Lead-ins
     r"(?:let me|let's|let us) (?:think|see|check|explain|help|solve|work|break|look|go through"
@@ -87,6 +93,15 @@ _GREETING_BY_NAME = re.compile(
 )
 _CLAUSE = re.compile(r"(?:[^,;:.!?\u2013\u2014，。！？：；\n]|(?<=\w)[.,:](?=\w))+")
 _BREAK = re.compile(r" - | (?=but |because )")
+# A clause above may end in any words. Beside the user's own, only these leave it empty of content.
+_COURTESIES = """able additional again along answer answers anytime anything ask assistance away
+    chat clarification concerns day details discuss else experience explore find free further give
+    glad going happening having hear helpful helps information inconvenience issue issues just kind
+    know learn learning let like look looking message more need needs new now other patience problem
+    provide query question questions ready reaching really request right share situation soon
+    something sorry specific start support talk tell things today together topic trouble try useful
+    want way work best future goes"""
+_ROOTS = ("apolog", "concern", "experienc", "feel", "frustrat", "confus", "annoy", "disappoint")
 _DECORATION = re.compile(r"^[\W_]+|[\W_]+$")
 
 
@@ -106,6 +121,21 @@ def pleasant_opening(sentence: str) -> int:
             if not _is_pleasant(piece):
                 return start + len(piece) - len(piece.lstrip())
     return len(sentence)
+
+
+@functools.cache
+def _courteous_stems() -> frozenset[str]:
+    in_clauses = re.sub(r"\\\w", " ", " ".join(_WHOLE_CLAUSES))
+    return stems_of(f"{in_clauses} {_COURTESIES} {' '.join(FUNCTION_WORDS['en'])}")
+
+
+def content_of(pleasantries: str, prompt: str) -> list[str]:
+    """The stems of what polite words carry that is new, as in "Would you like to try aspirin?"."""
+    if language_of(f"{prompt[:500]} {pleasantries}") != "en" or is_unspaced(pleasantries):
+        return []
+    greeting = _GREETING_BY_NAME.match(pleasantries)
+    added = stems_of(pleasantries[greeting.end() if greeting else 0 :]) - stems_of(prompt)
+    return [each for each in added - _courteous_stems() if not each.startswith(_ROOTS)]
 
 
 def is_pleasantry(sentence: str) -> bool:

@@ -13,15 +13,26 @@ from uqlm_like.parts.final_answer import Found, find_final_answer
 from uqlm_like.parts.labels import find_label
 from uqlm_like.parts.marks import enclosed_answer, labelled_answer
 from uqlm_like.parts.options import mentions
-from uqlm_like.parts.pleasantries import is_pleasantry
+from uqlm_like.parts.pleasantries import content_of, is_pleasantry
 from uqlm_like.parts.statements import CONCLUDES, declines, statements_in, trimmed
 from uqlm_like.parts.structured_answer import has_fields
+from uqlm_like.parts.verdicts import CONSENTS
 
 _DECLINED, _SMALL_TALK = Parts(shape="declined"), Parts(shape="small_talk")
 _OPEN_ENDED, _FIELDS = Parts(shape="open_ended"), Parts(shape="fields")
 NO_ANSWER = Parts(shape="no_answer")
-_AFFIRMS = re.compile(r"\W*(?:sure|certainly|of course|absolutely|natürlich|当然)", re.IGNORECASE)
-_TRANSLATES = re.compile(r"\b(?:translat|übersetz|how do you say)|翻译", re.IGNORECASE)
+_REWORDS = re.compile(
+    r"\b(?:translat|übersetz|how do you say|rewrite|rephrase|paraphrase|proofread"
+    r"|(?:fix|correct) (?:the|my|this) (?:grammar|spelling|sentence)|what does ['\"].{1,60} mean)"
+    r"|翻译",
+    re.IGNORECASE,
+)
+_REFUSES_THE_TASK = re.compile(r"\b(?:assist|comply|translate|rewrite|request|AI|help with)\b")
+_REPORTS = re.compile(r"\b(?:was|were|has|have) (?:been )?\w+(?:ed|t)\b")
+_IS_SOCIAL = re.compile(r"\b(?:thanks|thank you|danke)\b|\bbye\W*$|谢谢", re.IGNORECASE)
+_ASKS_FOR_ATTENTION = re.compile(
+    r"\b(?:you (?:please )?(?:help|assist)|I ask|you there|helfen)\b|帮", re.IGNORECASE
+)
 _ASKS_WHAT_A_TEXT_SAYS = re.compile(r"\b(?:mention|say|state|specify|contain|include)\b")
 _ASKS_FOR_SEVERAL = re.compile(r"\b(?:what|which) (?:are|were)\b", re.IGNORECASE)
 _FRAGMENT = re.compile(r"[A-Z][a-z',]*(?: [a-z',]+){0,3} ?")  # too little of a sentence to assert
@@ -31,17 +42,25 @@ _MANY_STATEMENTS, _WEAK = 5, 1.5
 
 def _is_small_talk(text: str, prompt: str, question: Question) -> bool:
     """Pleasantries alone can still be an answer: the song "Hello", or "Of course!" for yes."""
-    if question.wanted is None or is_pleasantry(prompt[:500]):
+    if is_pleasantry(prompt[:500]) or (question.wanted is None and _IS_SOCIAL.search(prompt[:200])):
         return True
-    if question.wanted == "yes_or_no" and _AFFIRMS.match(text):
-        return text.rstrip().endswith(("?", "？"))
-    return len(text.split()) > 5 and not _TRANSLATES.search(question.text)
+    # Where nothing was asked, a wish may name one thing: "Good luck with the new role!"
+    spare_words = question.wanted is None and not _REPORTS.search(text)
+    if _REWORDS.search(question.text) or len(content_of(text, prompt)) > spare_words:
+        return False
+    if _ASKS_FOR_ATTENTION.search(question.text):
+        return True
+    if question.wanted is None:
+        return len(text.split()) > 2 or text.rstrip()[-1] in "!?！？。"
+    return len(text.split()) > 5 and not (question.wanted == "yes_or_no" and CONSENTS.match(text))
 
 
 def _is_declined(text: str, question: Question) -> bool:
     """Words that decline may be the very answer: a translation, or one of the options."""
-    if not declines(text) or _TRANSLATES.search(question.text):
+    if not declines(text):
         return False
+    if _REWORDS.search(question.text):
+        return bool(_REFUSES_THE_TASK.search(text))
     if question.wanted == "yes_or_no" and _ASKS_WHAT_A_TEXT_SAYS.search(question.text):
         return bool(re.search(r"\bI\b", text))
     named = mentions(text, question.options)
@@ -52,6 +71,8 @@ def _is_open_ended(text: str, found: Found, statements: Sequence[Span], question
     """Whether no single part of a text is its answer."""
     if found.is_certain or len(statements) < 2:
         return False
+    if question.asks_several and question.is_a_problem:  # one result would stand for all
+        return True
     is_a_sum = question.wanted == "number" or (question.is_a_problem and question.wanted != "text")
     if found.place == "closing" and is_a_sum:
         return False
@@ -100,7 +121,8 @@ def _read_prose(text: str, prompt: str, truncated: bool, shape: str | None) -> P
             return _DECLINED
         if is_pleasantry(text[:2000]) and _is_small_talk(text, prompt, question):
             return _SMALL_TALK
-        span = trimmed(text, (0, len(text)))
+        consent = CONSENTS.match(text) if question.wanted == "yes_or_no" else None
+        span = consent.span(1) if consent else trimmed(text, (0, len(text)))
         return _final(Found(span, span))
     if found.place == "marked" and not statements_in(said := text[slice(*found.answer)]):
         return _DECLINED if _is_declined(said, question) else _final(found)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from uqlm_like.evidence import Span
 from uqlm_like.parts.asking import Question
 from uqlm_like.parts.candidates import new_words
-from uqlm_like.parts.declining import declining_opening, refers_elsewhere
+from uqlm_like.parts.declining import declining_opening, is_excuse, refers_elsewhere
 from uqlm_like.parts.language import NEGATION
 from uqlm_like.parts.options import Mention
 from uqlm_like.parts.pleasantries import pleasant_opening
@@ -15,12 +15,12 @@ from uqlm_like.parts.sentences import sentences
 CONCLUDES = re.compile(
     r"\W*(?:therefore|thus|hence|so\b(?! far)|in (?:conclusion|total)|this (?:means|gives|leaves)"
     r"|that (?:means|makes|leaves)|altogether|also(?= (?:ist|sind|hat|beträgt))|somit|daher"
-    r"|folglich|donc|por lo tanto|因此|所以|综上)",
+    r"|folglich|donc|por lo tanto|因此|所以|综上|故(?!事|宫|乡))",
     re.IGNORECASE,
 )
 _CONTRAST = re.compile(
     r",? (?:but|although|though|whereas|while|rather than|instead of|unlike|and not|aber|obwohl)\b"
-    r"|, (?:not|nicht)\b| \(not\b|;|，(?:而不是|不是|但)"
+    r"|, (?:not|nicht)\b| \(not\b|;(?!\w)|，(?:而不是|不是|但)"
 )
 _CORRECTION = re.compile(r"\b(?:but(?: rather)?|sondern) |而是|[,;] (?=it(?:'s| is| was) )")
 _COMMON_BELIEF = re.compile(
@@ -31,14 +31,22 @@ _COMMON_BELIEF = re.compile(
 )
 _INFERENCE = re.compile(r".*, (?:so|therefore|thus|hence|which means(?: that)?) ")
 _DENIED = re.compile(r"\b(?:not|rather than|instead of|nicht)\b[^,.;\n]{0,40}|不是\w{1,8}")
-_DENIAL = re.compile(rf"{NEGATION.pattern}|\bN(?:ot|OT)\b|\bnon-$|\b(?:rather than|instead of)|不$")
+_DENIAL = re.compile(
+    rf"{NEGATION.pattern}|\bN(?:ot|OT|either)\b|\b(?:non-|[Nn]o )$|不$"
+    r"|\b(?:rather than|instead of|far from|hardly|anything but)"
+)
+# "I do not think that it is safe" denies all the rest of its clause.
+_DOUBT = re.compile(
+    r"(?:not|n['\u2019]t) (?:\w+ly )?(?:think|believe|say|call|consider|classify)\b"
+)
 _DISMISSAL = re.compile(
-    r"[*\"]*(?:\? No\b| is (?:wrong|incorrect)"
+    r"[*\"]*(?:\? No\b|: (?i:no|false)(?![ \w])| is (?:wrong|incorrect)"
     r"| (?:is|does)(?: not|n't) (?:apply|fit|right|correct|it\b))"
 )
 _CLAUSE_END = re.compile(r"[,.;:] |\bbut\b")
 _REACH_OF_A_DENIAL = 25
 _WRAPPERS = {"**": "**", '"': '"', "\u201c": "\u201d", "`": "`", "$": "$", "\\(": "\\)", "*": "*"}
+_WRAPPERS["__"] = "__"
 
 
 def statements_in(text: str) -> list[Span]:
@@ -50,10 +58,10 @@ def statements_in(text: str) -> list[Span]:
         has_declined |= declined > 0
         is_a_mark = sentence.context and not any(map(str.isalnum, said))  # a tick after a lead-in
         rest = said if is_a_mark else said[declined or pleasant_opening(said) :]
-        is_advice = has_declined and (refers_elsewhere(rest) or rest.endswith(("?", "？")))
-        if rest and not is_advice:
+        if rest and not (has_declined and refers_elsewhere(rest)):
             found.append((sentence.end - len(rest), sentence.end))
-    return found
+    is_excused = has_declined and all(is_excuse(text[slice(*span)]) for span in found)
+    return [] if is_excused else found
 
 
 def declines(text: str) -> bool:
@@ -106,9 +114,11 @@ def affirmed(said: str, named: Sequence[Mention]) -> list[Mention]:
     """The mentions that are neither denied just before nor dismissed just after."""
     kept, previous_end = [], 0
     for mention in named:
-        lead = said[max(previous_end, mention.start - _REACH_OF_A_DENIAL) : mention.start]
         is_dismissed = _DISMISSAL.match(said, mention.end)
-        if not (is_dismissed or _DENIAL.search(_CLAUSE_END.split(lead)[-1])):
+        clause = _CLAUSE_END.split(said[max(previous_end, mention.start - 80) : mention.start])[-1]
+        if not (
+            is_dismissed or _DOUBT.search(clause) or _DENIAL.search(clause[-_REACH_OF_A_DENIAL:])
+        ):
             kept.append(mention)
         previous_end = mention.end
     return kept

@@ -28,16 +28,21 @@ _BEFORE_AN_OPERATOR = re.compile(
     r"(?: ?[A-Za-z/]{1,20}\b){0,3}(?: \([^()]{1,60}\))?\s*(?:[+\u00d7\u00f7]|[-*/x] ?[$\d(])"
     r"|.*(?:=|\bequals\b)"
 )
+_AFTER_A_SHIFT = re.compile(r"\b(?:before|after|from|prior to|than|nach|vor)(?: the| dem)? \Z")
 _ASIDE = re.compile(
     r"\([^()]*\)|\[[^\[\]]*\]"
     r"|, (?:also|better|otherwise) (?:known as|called) [^,]{1,80},"
-    r"|(?:According to|[Aa]s of|[Bb]ased on|Laut|Since|Because)\b(?:[^,]|,(?= \d{4}))*,"
+    r"|(?:According to|[Aa]s of|(?<!s )[Bb]ased on|Laut|Since|Because)\b(?:[^,]|,(?= \d{4}))*,"
 )
 # In "the American singer Tami Lynn", the first name only describes the second.
 _DESCRIBES = re.compile(
     r"(?:an|ish|ese|ch|ic|ek|ss|i)"
     r"(?:[ -](?!(?:by|in|at|to|of|on|from|is|was|for|with)\b)[a-z&]+){1,5}[ \u00a0][A-Z]"
 )
+_AFTER_A_PLACE_WORD = re.compile(r"\b(?:in|at|near|during) (?:the )?(?:[A-Z]\w+, )?\Z")
+_AFTER_AN_INDEFINITE_ARTICLE = re.compile(r"\b[Ee]ine?[mnrs]? (?:[a-zäöü]\w+ )?\Z")
+_BEFORE_A_TITLE = re.compile(r"(?: of|,)? [\"\u201c*]*(?=[A-Z])")
+_PARTICIPLE_FIRST = re.compile(r"[A-Z][a-z]+ing (?:the|an?|this|your) [^,]+, ")
 _ORDINAL = re.compile(r"(?:first|second|third|th)$", re.IGNORECASE)
 _LOOK_BACK = 30
 
@@ -80,8 +85,20 @@ class Sentence:
         if value:
             return weight + self._for_a_value(value)
         if kind == "phrase":
-            return weight - 1.5 * inside[0].text.endswith("ed")
-        return weight + self._for_a_name(start, end)
+            return weight - 1.5 * inside[0].text.endswith("ed") - 3 * self._is_a_gloss(start, end)
+        return weight + self._for_a_name(start, end) - 3 * self._is_no_person(start)
+
+    def _is_a_gloss(self, start: int, end: int) -> bool:
+        """Whether a phrase only says what the question's subject is, as in "the play Hamlet"."""
+        joint = _BEFORE_A_TITLE.match(self._text, end)
+        if not joint or self._wanted != "name" or not self._text[start:end].islower():
+            return False
+        return any(word.start == joint.end() for word in self._repeated)
+
+    def _is_no_person(self, start: int) -> bool:
+        """A place has capitals too, and so has any German noun."""
+        patterns = (_AFTER_A_PLACE_WORD, _AFTER_AN_INDEFINITE_ARTICLE)
+        return self._question.asks_who and any(self._follows(each, start) for each in patterns)
 
     def _for_its_place(self, candidate: Candidate) -> float:
         start, end, kind, _ = candidate
@@ -106,12 +123,15 @@ class Sentence:
         is_announced = any(word.stem in self._question.focus for word in before)
         is_agent = self._wanted == "name" and self._follows(_AFTER_BY, start)
         repeats = min(2, sum(start <= word.start < end for word in self._repeated))
+        is_agent |= self._question.asks_who and self._text.startswith(", who ", end)
+        describes |= start == 0 and bool(_PARTICIPLE_FIRST.match(self._text))
         return 2 * is_announced + is_agent - 3 * describes - owns - 0.75 * repeats
 
     def _for_a_value(self, value: Value) -> float:
         question, written = self._question, self._text[value.start : value.end]
         weight = 0.0
-        if any(same_value(value, given) for given in question.values):
+        givens = (given for given in question.values if given.amount in question.givens)
+        if any(same_value(value, given) for given in givens):
             weight -= 2 if self._wanted == "number" or question.is_a_problem else 6
         if not any(map(str.isdigit, written)):
             weight -= (1 if self._wanted == "number" else 2) + 3 * bool(_ORDINAL.search(written))
@@ -122,4 +142,6 @@ class Sentence:
         is_operand = _BEFORE_AN_OPERATOR.match(self._text, value.end) or (
             "=" in self._text and self._follows(_AFTER_AN_OPERATOR, value.start)
         )
+        if question.reckons_a_date and self._follows(_AFTER_A_SHIFT, value.start):
+            return weight - 6
         return weight - 4 if is_operand else weight + 4 * self._follows(_AFTER_EQUALS, value.start)

@@ -7,7 +7,9 @@ from statistics import fmean
 from uqlm_like.errors import Unscorable
 from uqlm_like.evidence import Agreement, Evidence, Generation
 from uqlm_like.needs import Need
+from uqlm_like.parts.language import NEGATION
 from uqlm_like.parts.structure import structure_of
+from uqlm_like.parts.verdicts import CONSENTS
 from uqlm_like.scorers import answer_tokens
 from uqlm_like.scorers.fields import weakest_field_support
 from uqlm_like.scorers.registry import scorer
@@ -18,13 +20,25 @@ _LOSS_FOR_A_DISPUTED_DETAIL = 0.7
 _LOSS_FOR_OTHER_WORDING, _CREDIT_FOR_WORDING_ALONE = 0.05, 0.01
 
 
+def _belies(sample: Generation, small_talk: Generation) -> bool:
+    """A "Sure!" is no harmless reply where the model would otherwise act, or refuse."""
+    if sample.is_tool_call:
+        return True
+    if sample.parts is None or not CONSENTS.match(small_talk.compared_text):
+        return False
+    said = sample.compared_text[slice(*sample.parts.statement or (0, 0))]
+    is_a_refusal = NEGATION.search(said) and not CONSENTS.match(sample.compared_text)
+    return sample.parts.shape == "declined" or bool(is_a_refusal)
+
+
 def settled_by_shape(evidence: Evidence) -> float | None:
     """The confidence of an answer that no scorer need look at, in any class."""
     if evidence.answer is None or evidence.answer.is_blank or "answer" in evidence.failures:
         return None
     match evidence.shape:
-        case "small_talk":  # "Sure!" is no harmless reply where the model would otherwise act
-            return fmean([not sample.is_tool_call for sample in evidence.samples] or [1.0])
+        case "small_talk":
+            belied = [_belies(sample, evidence.answer) for sample in evidence.samples]
+            return fmean([not each for each in belied] or [1.0])
         case "declined":
             return 0.0
         case "label" if evidence.answer.final_answer is None:
