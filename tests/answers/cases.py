@@ -156,6 +156,9 @@ NOT_DECLINING = [
 
 # A prompt, and two replies that give the same answer.
 AGREEING = [
+    ("Simplify 2(x + 3) + 4.", "So the result is 2x + 10.", "It simplifies to 10 + 2x."),
+    ("Factor x^2 - 5x + 6.", "(x - 2)(x - 3)", "It factors as (x-3)(x-2)."),
+    ("How long does it take?", "It takes 2 hours and 30 minutes.", "2.5 hours"),
     ("Solve x + y = 10 and x - y = 2.", "2x = 12. So x = 6 and y = 4.", "So y = 4 and x = 6."),
     ("I got 7 x 8 = 56. Is that right?", "That's correct! Well done.", "Yes, 7 x 8 = 56."),
     ("What is 1 divided by 2?", "0.5", "1/2"),
@@ -197,6 +200,9 @@ AGREEING = [
 
 # A prompt, and two replies of which at least one is wrong.
 DISAGREEING = [
+    ("Simplify it.", "So the result is 2x - 10.", "So the result is 10 - 2x."),
+    ("Factor x^2 - 5x + 6.", "(x - 2)(x - 3)", "x^2 - 5x + 6"),
+    ("How long does it take?", "2 hours and 30 minutes", "3 hours and 30 minutes"),
     ("Solve x^2 - 5x + 6 = 0.", "So x = 2 or x = 3.", "So x = 1 or x = 3."),
     (
         "A rectangle is 3 by 4. What is its area, and what is its perimeter?",

@@ -13,7 +13,7 @@ from uqlm_like.parts.choices import (
     option_set_apart,
     without_listed_options,
 )
-from uqlm_like.parts.formulas import compound_result
+from uqlm_like.parts.formulas import formula_ending
 from uqlm_like.parts.language import NEGATION
 from uqlm_like.parts.marks import enclosed_answer, labelled_answer, several_unknowns
 from uqlm_like.parts.statements import CONCLUDES, main_clause, trimmed
@@ -41,7 +41,8 @@ _CHECKS = re.compile(
 _ASKS_FOR_A_TIME = re.compile(r"\b(?:how (?:long|old|soon)|when|time)\b", re.IGNORECASE)
 _EQUATION = re.compile(r"[\w)%] ?= ?[-$\\(]*\d")
 _HAS_A_VERB = re.compile(
-    r"\b(?:is|are|was|were|has|have|had|would be|ist|sind|war|hat)\b|[是为=]|: |^(?:It|That)['\u2019]s "
+    r"\b(?:is|are|was|were|has|have|had|would be|ist|sind|war|hat)\b|[是为=]|: "
+    r"|^(?:It|That)['\u2019]s "
 )
 
 
@@ -98,7 +99,7 @@ def _within(text: str, span: Span, question: Question, *, concludes: bool = Fals
             return chosen._replace(weight=0)
         if len(question.values_in(said)) == 1:
             return chosen._replace(weight=_GOOD)
-    if wanted not in ("yes_or_no", "text", "explanation") and (result := compound_result(said)):
+    if wanted not in ("yes_or_no", "text", "explanation") and (result := formula_ending(said)):
         return Found((offset + result[0], offset + result[1]), statement)
     if _is_bare(whole, question):
         is_counted = (
@@ -260,7 +261,7 @@ def _labels_no_result(
 
 def _marked(text: str, statements: Sequence[Span], question: Question) -> Found | None:
     if unknowns := several_unknowns(text[: statements[-1][1]] if statements else text):
-        is_the_result = not _CHECKS.search(text) and not question.options
+        is_the_result = not (_CHECKS.search(text) or question.options)
         if is_the_result and (enclosed_answer(text) or unknowns)[0] >= unknowns[0]:
             return Found(unknowns, unknowns)
     if enclosed := enclosed_answer(text):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from uqlm_like.evidence import DIFFERENT, SAME, Relation
 from uqlm_like.parts.asking import Question
+from uqlm_like.parts.formulas import are_reordered
 from uqlm_like.parts.language import NEGATION
 from uqlm_like.parts.marks import ASSIGNMENT
 from uqlm_like.parts.options import option_named
@@ -130,6 +131,8 @@ def settled(premise: str, hypothesis: str, question: Question) -> Relation | Non
     if one and other:
         is_named = question.numbers_are_names and "." in first and "." in second
         return DIFFERENT if is_named else _by_value(one, other, question)
+    if are_reordered(premise, hypothesis):
+        return SAME
     if listed := _as_lists(premise, hypothesis, question):
         return listed
     values = question.values_in(premise), question.values_in(hypothesis)

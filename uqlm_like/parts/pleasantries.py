@@ -35,7 +35,8 @@ _WHOLE_CLAUSES = [
     r"|interesting|fascinating|fun|nice|fantastic|tricky|wonderful|classic|fair) (?:\w+ )?question",
     r"sure(?: thing)?|certainly|of course|absolutely|ok(?:ay)?|alright|all right|got it|well|ah|oh"
     r"|hmm+|great|understood|i see|i understand|gladly|here you go|wonderful|awesome|perfect"
-    r"|excellent|fantastic|congratulations|well done|(?:nice|good|great) (?:try|job|work|effort|one)",
+    r"|excellent|fantastic|congratulations|well done"
+    r"|(?:nice|good|great) (?:try|job|work|effort|one)",
     # Sympathy
     r"(?:i(?:'m| am) )?(?:so |very |really )?sorry (?:to hear|(?:that )?you(?:'re| are|'ve been)? "
     r"(?:having|had|experienc\w+|feel\w*))\b[^\d]{0,80}",

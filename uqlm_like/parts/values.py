@@ -116,7 +116,25 @@ def _values(text: str, language: str, day_first: bool) -> tuple[Value, ...]:
         if not any(taken[value.start : value.end]):
             taken[value.start : value.end] = b"\1" * (value.end - value.start)
             found.append(value)
-    return tuple(sorted(found, key=lambda value: value.start))
+    joined: list[Value] = []
+    for value in sorted(found, key=lambda value: value.start):
+        whole = _as_one_measure(text, joined[-1], value) if joined else None
+        joined[len(joined) - bool(whole) :] = [whole or value]
+    return tuple(joined)
+
+
+def _as_one_measure(text: str, first: Value, second: Value) -> Value | None:
+    """Two values that make one, as in "2 hours and 30 minutes"."""
+    large, small = first.unit, second.unit
+    if not (large and small and large.dimension == small.dimension):
+        return None
+    if not (isinstance(first.amount, Fraction) and isinstance(second.amount, Fraction)):
+        return None
+    rest = second.amount * small.size / large.size
+    is_joined = text[first.end : second.start] in (" ", " and ", " und ", "")
+    if not (is_joined and small.size < large.size and 0 < rest < 1 <= first.amount):
+        return None
+    return first._replace(amount=first.amount + rest, end=second.end)
 
 
 # Each of a row's answers is read again for each other one that it is compared with.
