@@ -295,3 +295,23 @@ def test_answers_that_would_be_graded_wrongly_cost_nothing(server, tmp_path, row
     with pytest.raises(InputError, match=cause):
         run(server, "--scorers", "perplexity", "--shots", 0)
     assert not server.bodies
+
+
+def test_questions_are_answered_from_their_documents_and_checked_against_them(server, tmp_path):
+    rows = [
+        {"question": f"What is {n} + 0?", "answers": [n], "notes": [f"What is {n} + 0? It is {n}."]}
+        for n in range(30)
+    ]
+    (tmp_path / "sums.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    options = ["--documents-column", "notes", "--samples", "2", "--p-true-examples", "0"]
+    assert run(server, *options).exit_code == 0
+    assert table().auroc["groundedness"] == 1
+    for row in UQResult.load("evaluation-sums/evidence.jsonl"):
+        assert f"It is {number_in(row.prompt)}." in str(row.evidence.messages)
+    assert again("-o", "again").exit_code == 0
+    assert table("again").auroc["groundedness"] == 1
+
+    rows.append(rows[0] | {"notes": "It is 7."})
+    (tmp_path / "sums.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    with pytest.raises(InputError, match="twice, with different documents"):
+        run(server, *options, "-o", "other")

@@ -18,7 +18,10 @@ QUESTIONS = [Question(f"Question {number}?", (str(number),)) for number in range
 def test_a_file_gives_distinct_questions_with_all_their_answers(tmp_path):
     path = tmp_path / "quiz.csv"
     path.write_text('Question,Answer\nWho?,"[""Ann"", ""Anne""]"\nCode?,007\nwho?,"Lee, A."\n')
-    assert read_questions(path) == [("Who?", ("Ann", "Anne", "Lee, A.")), ("Code?", ("007",))]
+    assert read_questions(path) == [
+        Question("Who?", ("Ann", "Anne", "Lee, A.")),
+        Question("Code?", ("007",)),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +63,7 @@ def test_a_bad_row_is_named(tmp_path, text, message):
 
 
 def test_examples_are_never_evaluated_even_when_a_question_is_repeated():
-    shouted = [Question(text.upper(), answers) for text, answers in QUESTIONS]
+    shouted = [Question(q.text.upper(), q.answers) for q in QUESTIONS]
     asked, examples = hold_apart(QUESTIONS + shouted, 10)
     assert sorted(asked + examples) == sorted(QUESTIONS)
     with pytest.raises(InputError, match="There are 5 questions"):
@@ -166,7 +169,7 @@ def hub(tmp_path, monkeypatch):
 def test_each_data_set_is_read_from_the_hub(hub, name):
     maths = {"svamp": [("Two. Q?", ("2",)), ("Six. Q?", ("6",))], "gsm8k": [("Q?", ("1200",))]}
     questions = load_data_set(name, hub[0])
-    assert questions == maths.get(name, [("Q?", ("Ann", "Anne"))])
+    assert questions == [Question(*q) for q in maths.get(name, [("Q?", ("Ann", "Anne"))])]
     assert Grading.by_matching(questions).name == ("numeric" if name in maths else "alias")
 
 

@@ -194,7 +194,7 @@ class Layout:
             return InputError("the prompt is empty")
         evidence = self._evidence_in(row, prompt)
         if self.documents:
-            evidence = with_documents(evidence, _documents_in(row[self.documents]))
+            evidence = with_documents(evidence, documents_in(row[self.documents]))
         return self._with_peers(evidence, row) if self.peers.all else evidence
 
     def _with_peers(self, evidence: Evidence, row: Mapping[str, Any]) -> Evidence:
@@ -308,7 +308,7 @@ def _unused(table: TableFile, columns: Sequence[str]) -> frozenset[str]:
     return blank
 
 
-def _documents_in(cell: Any) -> list[Any]:
+def documents_in(cell: Any) -> list[Any]:
     """A list of documents, or one. A blank cell means that none was retrieved."""
     listed = read_list(read_structure(cell), or_single=True)
     return [_text_or_structure(as_shown(document)) for document in listed]

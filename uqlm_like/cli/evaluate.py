@@ -18,12 +18,9 @@ from uqlm_like.errors import InputError
 _FOR_A_NEW_RUN = (
     "model base_url model_option limit samples shots p_true_examples system_prompt max_tokens "
     "labels compare nli_model nli_judge device max_concurrency max_calls_per_min timeout update "
-    "peer peer_base_url peer_option field sampling_temperature"
+    "peer peer_base_url peer_option field sampling_temperature documents_column"
 )
-_FOR_A_LOG = (
-    "max_error delta right_labels wrong_labels response_column samples_column documents_column "
-    "peer_column"
-)
+_FOR_A_LOG = "max_error delta right_labels wrong_labels response_column samples_column peer_column"
 _FOR_QUESTIONS = "shots p_true_examples answer_column grader judge evidence"
 _USUAL_QUESTIONS = 500
 _SOURCE_HELP = (
@@ -195,7 +192,11 @@ def evaluate(
 
     assert answerer is not None
     methods = MethodSet.named(names)
-    questions = evaluate_questions.load_questions(source, column, answer_column, sheet, encoding)
+    if documents_column and names is None:
+        methods = MethodSet((*methods.scorers, "groundedness"))
+    questions = evaluate_questions.load_questions(
+        source, column, answer_column, sheet, encoding, documents_column
+    )
     grading = evaluate_questions.GradingOptions(grader, judge, judging.build() if judging else None)
     if evidence:
         named = methods if scorers else None

@@ -45,13 +45,22 @@ def load_questions(
     answer_column: str | None,
     sheet: str | None,
     encoding: str | None,
+    documents_column: str | None,
 ) -> list[Question]:
     if source.lower() in DATA_SETS:
+        if documents_column:
+            raise InputError(f"--documents-column is for a file, and {source} has no documents.")
         return load_data_set(source.lower())
     if not Path(source).suffix and not Path(source).expanduser().exists():
         raise unknown_name("file or data set", source, DATA_SETS)
     return read_questions(
-        source, column, answer_column, sheet=sheet, encoding=encoding, on_note=tell
+        source,
+        column,
+        answer_column,
+        documents_column=documents_column,
+        sheet=sheet,
+        encoding=encoding,
+        on_note=tell,
     )
 
 

@@ -78,7 +78,7 @@ class Experiment:
         await grading.try_out()
 
         def prompts_for(which: Sequence[Question]) -> list[list[BaseMessage]]:
-            return [prompts.question_prompt(q.text, shots, instruction=None) for q in which]
+            return [prompts.question_prompt(q.text, shots, None, q.context) for q in which]
 
         async def ask(uq: Quantifier, which: Sequence[Question], file: str) -> UQResult:
             path = folder / file

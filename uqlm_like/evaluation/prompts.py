@@ -14,13 +14,18 @@ _EXAMPLE = {"is_example": True}
 
 
 def question_prompt(
-    question: str, shots: Sequence[Question] = (), instruction: str | None = INSTRUCTION
+    question: str,
+    shots: Sequence[Question] = (),
+    instruction: str | None = INSTRUCTION,
+    context: str = "",
 ) -> list[BaseMessage]:
-    """The instruction, the answered examples as chat turns, and the question.
+    """The instruction, the context, the answered examples as chat turns, and the question.
 
     The last message is the bare question, as that is what the NLI model and the judges read.
     """
     messages: list[BaseMessage] = [SystemMessage(instruction)] if instruction else []
+    if context:
+        messages.append(SystemMessage(context))
     for shot in shots:
         messages.append(HumanMessage(shot.text, response_metadata=_EXAMPLE))
         messages.append(AIMessage(shot.answers[0], response_metadata=_EXAMPLE))

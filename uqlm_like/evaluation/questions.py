@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from uqlm_like.batch.cells import ErrorValue, as_text, read_list
+from uqlm_like.batch.layout import documents_in
 from uqlm_like.batch.readers import read_table
 from uqlm_like.errors import InputError
 from uqlm_like.evaluation.label_columns import check_are_not_labels, check_is_no_log
 from uqlm_like.learn.graders import as_accepted_answers
+from uqlm_like.quantifiers.documents import sources_of
 from uqlm_like.storage import PathLike
 from uqlm_like.text import look_alike_key
 
@@ -37,11 +39,13 @@ class Question(NamedTuple):
     text: str
     answers: tuple[str, ...]
     """Any one is right. The first is the one to show in an example."""
+    context: str = ""
+    """The text of the documents that the model is to answer from."""
 
 
-def as_question(text: Any, answers: Any, place: str) -> Question:
-    """A question from two cells. `place` says where they are, in an error."""
-    for cell in (text, answers):
+def as_question(text: Any, answers: Any, place: str, documents: Any = None) -> Question:
+    """A question from its cells. `place` says where they are, in an error."""
+    for cell in (text, answers, documents):
         if isinstance(cell, ErrorValue):
             raise InputError(f"There is a spreadsheet error, {cell}, at {place}.")
     if isinstance(text, list | dict):
@@ -55,15 +59,24 @@ def as_question(text: Any, answers: Any, place: str) -> Question:
         [accepted] = as_accepted_answers([aliases], 1)
     except InputError:
         raise InputError(f"The question at {place} has no accepted answer.") from None
-    return Question(as_text(text).strip(), tuple(accepted))
+    try:
+        context = "\n\n".join(source.text for source in sources_of(documents_in(documents)))
+    except InputError as problem:
+        raise InputError(f"The documents at {place} cannot be read: {problem}.") from None
+    return Question(as_text(text).strip(), tuple(accepted), context.strip())
 
 
 def distinct(questions: Iterable[Question]) -> list[Question]:
     """A question that is listed again adds its answers to the first one's."""
     merged: dict[str, Question] = {}
-    for text, answers in questions:
-        first = merged.get(key := look_alike_key(text), Question(text, ()))
-        merged[key] = Question(first.text, tuple(dict.fromkeys(first.answers + answers)))
+    for question in questions:
+        first = merged.get(key := look_alike_key(question.text), question)
+        if first.context != question.context:
+            raise InputError(
+                f"The question {question.text!r:.80} is listed twice, with different documents. "
+                "Keep one of them, or word them differently."
+            )
+        merged[key] = first._replace(answers=tuple(dict.fromkeys(first.answers + question.answers)))
     return list(merged.values())
 
 
@@ -72,6 +85,7 @@ def read_questions(
     question_column: str | None = None,
     answer_column: str | None = None,
     *,
+    documents_column: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
     on_note: Callable[[str], object] = warnings.warn,
@@ -93,6 +107,7 @@ def read_questions(
     answers = table.find(*answer_names) or table.require(
         answer_column or "answers", option="--answer-column"
     )
+    documents = documents_column and table.require(documents_column, option="--documents-column")
     shown = table.with_text_in([question, answers])
     if answer_column is None:
         candidates = list(dict.fromkeys(filter(None, map(table.find, _ANSWER_COLUMNS))))
@@ -108,8 +123,10 @@ def read_questions(
         for (place, row), stored in zip(shown.located(), table, strict=True)
     ]
     cells = _separated([cell for _, cell, _ in rows], answers, on_note)
+    contexts = [row[documents] for row in table] if documents else [None] * len(rows)
     return distinct(
-        as_question(text, cell, place) for (text, _, place), cell in zip(rows, cells, strict=True)
+        as_question(text, cell, place, context)
+        for (text, _, place), cell, context in zip(rows, cells, contexts, strict=True)
     )
 
 

@@ -21,10 +21,14 @@ def with_documents(evidence: Evidence, cell: Any) -> Evidence:
     """A row with its documents: one, or a list of them. Each is a text, `Document` or record."""
     if is_missing(cell):
         return evidence
+    return evidence.replace(documents=sources_of(cell))
+
+
+def sources_of(cell: Any) -> tuple[Source, ...]:
     listed = [cell] if _is_one(cell) else cell
     if isinstance(listed, bytes) or not isinstance(listed, Iterable):
         raise InputError(f"its documents are strings or Documents, not {cell!r:.60}")
-    return evidence.replace(documents=tuple(map(_source, listed)))
+    return tuple(map(_source, listed))
 
 
 def _source(document: Any) -> Source:
@@ -35,7 +39,7 @@ def _source(document: Any) -> Source:
     if not isinstance(document, Mapping):
         raise InputError(f"a document is a string or a Document, not {document!r:.60}")
     if not isinstance(text := document.get("page_content"), str):
-        return Source(text=well_formed(json.dumps(_plain(document), ensure_ascii=False)))
+        return Source(text=json.dumps(_plain(document), ensure_ascii=False))
     named = {"id": document["id"]} if document.get("id") else {}
     metadata = _plain(named | dict(document.get("metadata") or {}))
     return Source(text=well_formed(text), metadata=metadata)
@@ -47,7 +51,15 @@ def _plain(value: Any) -> Any:
     def fallback(other: Any) -> Any:
         return other.tolist() if hasattr(other, "tolist") else str(other)
 
-    return to_jsonable_python(value, fallback=fallback, bytes_mode="base64", inf_nan_mode="null")
+    try:
+        data = to_jsonable_python(
+            value, fallback=fallback, bytes_mode="base64", inf_nan_mode="null"
+        )
+    except ValueError as error:
+        raise InputError(
+            f"a document or its metadata holds itself, or is nested too deeply ({error})"
+        ) from None
+    return json.loads(well_formed(json.dumps(data, ensure_ascii=False)))
 
 
 def _is_one(value: Any) -> bool:
