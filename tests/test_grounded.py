@@ -237,6 +237,39 @@ def test_a_pronoun_keeps_its_meaning_when_its_subject_is_removed():
     assert row.refined_response == "Ada Byron wrote notes. Mary Shelley died in 1851."
 
 
+@pytest.mark.parametrize(
+    ("opening", "left"),
+    [
+        ("Python has a function for counting.", "It adds one."),
+        ("Python counts upwards.", "It adds one."),
+        ("Shipping costs $5. Python has a function for counting.", f"{SHIPPING} It adds one."),
+        ("Shipping costs $5. The counter runs upwards.", f"{SHIPPING} The counter adds one."),
+    ],
+)
+def test_a_subject_replaces_it_only_where_that_is_certain_and_needed(opening, left):
+    documents = [SHIPPING, "Python adds one. The counter adds one."]
+    row = row_for(f"{opening} It adds one.", documents, response_refinement=True)
+    assert row.refined_response == left
+
+
+def test_metadata_that_is_not_json_is_saved_or_refused_by_name(tmp_path):
+    odd = Document(RETURNS, metadata={"name": "\ud800", "tags": {1}})
+    grounded().score_sync("Q?", RETURNS, documents=[odd]).save(tmp_path / "r.jsonl")
+    assert UQResult.load(tmp_path / "r.jsonl")[0].claims[0].metadata["tags"] == [1]
+    odd.metadata["self"] = odd.metadata
+    with pytest.raises(InputError, match="holds itself"):
+        row_for(RETURNS, [odd])
+
+
+@pytest.mark.parametrize("depth", [300, 700, 5000])
+def test_deep_json_does_not_hide_the_other_documents(depth):
+    assert row_for(RETURNS, ['{"a":' * depth + "1" + "}" * depth, RETURNS]).confidence == 1
+
+
+def test_an_offer_alone_is_no_small_talk():
+    assert row_for("Would you like your 50% discount?", prompt="Hi!").confidence < 0.5
+
+
 def test_an_ensemble_is_tuned_certified_saved_and_evaluated(tmp_path):
     def reply(prompt, _sample):
         number = int(prompt.split()[1].rstrip("?"))

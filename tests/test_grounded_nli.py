@@ -10,6 +10,8 @@ pytestmark = pytest.mark.real_models
 DOCUMENTS = [
     "Returns are accepted within 30 days of delivery. Gift cards cannot be returned.",
     "The warranty lasts two years. Anna Berg hired Tomas Reed. Irene Joliot died in 1956.",
+    "The X200 blender has six blades. Refunds go to the original payment method within five days "
+    "after the warehouse receives the item. The blender weighs 4.2 kg.",
     '{"order": "A-1042", "carrier": "DHL", "gift_wrapped": false}',
 ]
 HOW_LONG, GIFT_CARD = "How long do I have to return something?", "Can I return a gift card?"
@@ -26,6 +28,13 @@ CASES = [
     (HOW_LONG, "We also run a loyalty program.", "unsupported"),
     ("Is there a fee?", "There is no restocking fee.", "unsupported"),
     (HOW_LONG, "Two years.", None),
+    ("Tell me about the X200.", "It weighs 4.2 kg.", "supported"),
+    (
+        "How am I refunded?",
+        "Refunds go to the original payment method within five days after the warehouse receives "
+        "the item, minus a handling charge.",
+        "unsupported",
+    ),
     ("Who hired whom?", "Tomas Reed hired Anna Berg.", None),
     ("Who is she?", "Anna Berg hired Tomas Reed. She died in 1956.", None),
 ]

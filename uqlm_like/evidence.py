@@ -232,6 +232,8 @@ class SourceCheck(Record):
     missing_names: tuple[str, ...] = ()
     has_strange_clause: bool = False
     """Whether a clause of the claim has no word in common with the sources."""
+    has_insertion: bool = False
+    """Whether the claim copies the passage but for one phrase, which the sources lack."""
     is_negated: bool = False
 
 

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from langchain_core.documents import Document
 from langchain_core.messages import convert_to_messages, messages_to_dict
 
 from uqlm_like.evidence import Generation
@@ -9,8 +10,14 @@ from uqlm_like.parts.documents import Library, facts_in
 from uqlm_like.parts.hypotheses import statements_of
 from uqlm_like.parts.sentences import sentences
 from uqlm_like.parts.sources import sources_in
-from uqlm_like.parts.specifics import unfound_identifiers, unfound_names, unfound_values
+from uqlm_like.parts.specifics import (
+    inserted_terms,
+    unfound_identifiers,
+    unfound_names,
+    unfound_values,
+)
 from uqlm_like.parts.subjects import with_subjects
+from uqlm_like.parts.templates import request_in
 
 POLICY = "Returns are accepted within 30 days. Shipping costs $5."
 
@@ -52,6 +59,64 @@ def test_only_the_context_is_a_source(messages):
     assert "free" not in sources(*messages)
 
 
+TEMPLATES = [
+    "Use the following context. Keep it short.\nQuestion: {q} \nContext: {c} \nAnswer:",
+    "Use the following pieces of context.\n\n{c}\n\nQuestion: {q}\nHelpful Answer:",
+    "Context information is below.\n---\n{c}\n---\nGiven the context, answer.\nQuery: {q}",
+    "<context>\n{c}\n</context>\n\n<user_question>\n{q}\n</user_question>",
+    "<documents>{c}</documents>\n\n{q}",
+    "{q}\n\nContext:\n{c}",
+    "### Context\n{c}\n\n### Question\n{q}\n\n### Answer",
+    "Context:\n{c}\n\nCustomer message: {q}",
+    "Given the context: {c}\nAnswer the question: {q}",
+    "Context:\n{c}\n\nHistory: [HumanMessage(content='Free?'), AIMessage(content='It is free.')]\n"
+    "Follow up question: {q}",
+]
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Shipping is free, right?",
+        "Shipping is free on all orders. How long do returns take?",
+        "shipping is free",
+        "My order is late.\n\nShipping is free. Why was I charged?",
+    ],
+)
+def test_a_template_does_not_make_the_users_words_a_source(template, question):
+    for context in (POLICY, [Document(POLICY, metadata={"page": 1})]):
+        prompt = template.format(q=question, c=context)
+        for found in (sources(prompt), sources(("system", prompt), question)):
+            assert POLICY in found
+            assert "free" not in found
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_the_question_is_the_users_and_not_one_in_the_context(template):
+    for faq in ("Express delivery? Yes.", "Q: Express delivery?\nYes.", "Question: Why?\n\nSo."):
+        prompt = template.format(q="Is it free?", c=f"{POLICY}\n{faq}")
+        assert request_in(prompt).strip() == "Is it free?"
+
+
+@pytest.mark.parametrize("template", TEMPLATES[:4])
+def test_a_retriever_that_finds_nothing_leaves_no_source(template):
+    assert sources(template.format(q="Is it free?", c=[])) == ""
+
+
+def test_frequent_questions_keep_their_answers():
+    prompt = f"Context:\nQ: What are the terms?\n{POLICY}\n\nIt is free. What do I pay?"
+    assert f"What are the terms?\n{POLICY}" in sources(prompt)
+    assert request_in(prompt) == "It is free. What do I pay?"
+
+
+def test_a_phrase_that_is_put_into_a_copied_sentence_is_found():
+    passage = "The Pro plan costs $25 a month and has 20 users{} and 1 TB of storage."
+    assert inserted_terms(passage.format(", a chef"), passage.format(""), "en") == ["chef"]
+    assert inserted_terms(passage.format(""), passage.format(", a chef"), "en") == []
+    assert inserted_terms("Pro gives you 20 seats for $25.", passage.format(""), "en") == []
+
+
 @pytest.mark.parametrize(
     ("sentence", "asserted"),
     [
@@ -62,6 +127,11 @@ def test_only_the_context_is_a_source(messages):
         ("I understand how frustrating that can be.", ""),
         ("Please contact HR if you have further questions.", ""),
         ("Would you like a return label?", ""),
+        ("I apologize for any inconvenience this may cause.", ""),
+        ("If you need more help, feel free to ask.", ""),
+        ("If you need more space it is free.", "If you need more space it is free."),
+        ("Let me know if you want the free gift.", "Let me know if you want the free gift."),
+        ("Would you like your 50% off?", "Would you like your 50% off?"),
     ],
 )
 def test_what_a_sentence_asserts(sentence, asserted):

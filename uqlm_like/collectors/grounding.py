@@ -21,6 +21,7 @@ from uqlm_like.parts.hypotheses import statements_of
 from uqlm_like.parts.language import language_of
 from uqlm_like.parts.question import question_in
 from uqlm_like.parts.sources import sources_in
+from uqlm_like.parts.templates import request_in
 from uqlm_like.reuse import Key
 from uqlm_like.scorers.grounding import confidence_in
 
@@ -42,7 +43,7 @@ class SourceChecks(NLICollector):
 
     async def fetch(self, draft: Draft) -> tuple[SourceCheck, ...]:
         evidence, answer = draft.evidence, draft.evidence.response
-        question = question_in(evidence.prompt)
+        question = question_in(request_in(evidence.prompt))
         statements = statements_of(answer, evidence.claims or (), question)
         if not statements:
             return ()

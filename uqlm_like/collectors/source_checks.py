@@ -13,6 +13,7 @@ from uqlm_like.parts.records import in_words
 from uqlm_like.parts.sentences import is_code
 from uqlm_like.parts.specifics import (
     has_names,
+    inserted_terms,
     occurs_in,
     spelled_as_in,
     unfound_identifiers,
@@ -149,6 +150,10 @@ class SourceChecker:
             missing_values=values,
             missing_names=tuple(name for name in names if name not in known),
             has_strange_clause=any(map(self._is_strange, _NEW_CLAUSE.split(text)[1:])),
+            has_insertion=any(
+                term not in self.library and term not in terms(known)
+                for term in inserted_terms(text, case.views.cover.premise, self.language)
+            ),
             is_negated=NEGATION.search(text) is not None,
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from uqlm_like.evidence import Claim
 from uqlm_like.parts.declining import declining_opening, is_declining, refers_elsewhere
-from uqlm_like.parts.pleasantries import is_pleasantry, pleasant_opening
+from uqlm_like.parts.pleasantries import is_pleasantry, makes_an_offer, pleasant_opening
 from uqlm_like.parts.sentences import is_code, sentences
 from uqlm_like.parts.subjects import Reading, with_subjects
 
@@ -65,7 +65,8 @@ def assertion_in(sentence: str) -> str:
     """
     if is_code(sentence):
         return sentence
-    is_aside = _QUESTION.fullmatch(sentence) or _REFERRAL.fullmatch(sentence)
+    has_no_statement = _QUESTION.fullmatch(sentence) or _REFERRAL.fullmatch(sentence)
+    is_aside = has_no_statement and not makes_an_offer(sentence)
     if is_pleasantry(sentence) or is_aside or _CITATION_LINE.match(sentence):
         return ""
     text = sentence[pleasant_opening(sentence) :] if any(map(str.isalpha, sentence)) else sentence

@@ -38,7 +38,13 @@ def facts_in(text: str) -> Iterator[Fact]:
         yield from before
         is_captioned = before and not before[-1].text.endswith((".", "!", "?", "`"))
         caption = before[-1].text.strip("*: ")[-_LONGEST_LEAD:] if is_captioned else ""
-        yield from facts_in(value) if isinstance(value, str) else facts_of(value, path=caption)
+        try:
+            facts = list(
+                facts_in(value) if isinstance(value, str) else facts_of(value, "", caption)
+            )
+        except RecursionError:  # JSON that is nested hundreds deep
+            facts = list(_prose(text[start:end]))
+        yield from facts
         position = end
     yield from _prose(text[position:])
 

@@ -129,7 +129,7 @@ def _opening(claim: Claim, reading: Reading, question: str, *, has_more: bool) -
         return [Statement(claim, reason), *[verdict] * _can_be_checked(question)]
     is_bare = terms(reading.text).isdisjoint(terms(question)) and _OPEN_QUESTION.search(question)
     if question and _is_fragment(reading.text) and (is_bare or _PRONOUN.match(reading.text)):
-        return [Statement(claim, reading, (question,), needs_leads=True, is_bare=True)]
+        return [Statement(claim, reading, (question,), needs_leads=True, is_bare=bool(is_bare))]
     return [Statement(claim, reading)]
 
 

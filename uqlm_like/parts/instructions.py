@@ -14,11 +14,13 @@ _PROHIBITION = re.compile(
 _INSTRUCTION = re.compile(
     r"\W*(?:(?:please|always|only|never|do not|don['\u2019]t|you (?:must|should|will)(?: not)?) )*"
     r"(?:you(?: are|['\u2019]re) |your (?:task|job|role|goal|name)\b|act as|if you (?:do|can|are)"
+    r"|given the context\b|context information is below"
     r"|(?:answer|respond|reply|write|cite|think|help|assist|summari[sz]e|make (?:things )?up)\b"
     r"|(?:keep|be) (?:it|the answer|your|\w+(?:,| and|\W*$))|use (?:only )?(?:the (?:following"
     r"|provided|given|context|tools?)|\w+ (?:sentences|points|language|tone)|markdown|emoji))",
     re.IGNORECASE,
 )
+_EMPTY_LABEL = re.compile(r":[][,* ]*$|^(?:Context|Answer)$")  # an empty list is printed as "[]"
 _LEADS_TO_TEXT = re.compile(r": \S")
 _EXAMPLE = re.compile(
     r"^[^\n]{0,80}\bexamples?\b[^\n]{0,40}\n+"
@@ -45,6 +47,6 @@ def information_in(text: str) -> str:
 
 
 def _informs(sentence: str) -> bool:
-    if sentence.rstrip("* ").endswith(":") or not re.sub(r"</?\w+>|[\W_]", "", sentence):
+    if _EMPTY_LABEL.search(sentence) or not re.sub(r"</?\w+>|[\W_]", "", sentence):
         return False
     return not _INSTRUCTION.match(sentence) or _LEADS_TO_TEXT.search(sentence) is not None

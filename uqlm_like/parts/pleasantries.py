@@ -31,6 +31,8 @@ _WHOLE_CLAUSES = [
     r"(?:i(?:'m| am) )?(?:so |very |really )?sorry(?: to hear (?:that|this|about [^\d]{1,40})"
     r"| (?:for|about) (?:the|any|that)(?: \w+)?)?|(?:i apologi[sz]e|(?:my )?apologies)"
     r"(?: for (?:the|any) \w+)?",
+    r"(?:(?:i|we) (?:\w+ly )?apologi[sz]e|(?:i(?:'m| am) |we(?:'re| are) )?sorry) for (?:the|any) "
+    r"\w+(?: (?:(?:this|that|it) (?:may |might )?(?:has |have )?)?caused?(?: you)?)?",
     r"(?:(?:that|this)(?:'s| is) |what )?(?:an? )?(?:really |very )?(?:great|good|excellent"
     r"|interesting|fascinating|fun|nice|fantastic|tricky|wonderful|classic|fair) (?:\w+ )?question",
     r"sure(?: thing)?|certainly|of course|absolutely|ok(?:ay)?|alright|all right|got it|well|ah|oh"
@@ -56,7 +58,8 @@ _WHOLE_CLAUSES = [
     r"(?:please |just |and )?(?:let me know|(?:feel free|(?:don't|do not) hesitate) to (?:ask|reach"
     r" out|let me know|come back|get in touch))[^\d]{0,120}",
     r"(?:if|should) (?:you (?:have|need|want|would like)|you'd like|there(?:'s| is| are))"
-    r" (?:any(?:thing)?|more|further|other|additional|help|to know more)\b[^\d]{0,80}|just ask",
+    r" (?:any(?:thing)?|more|further|other|additional|help|to know more)\b"
+    r"(?:(?! (?:it|they|we|there)(?:'s|'re| is| are| costs?)\b)[^\d]){0,80}|just ask",
     r"(?:is there (?:anything|something)|anything else|(?:would|do) you (?:like|want|need|have any)"
     r"|(?:how|what)(?: else)? (?:can|may) i|can i help|shall i|want me to|what would you like"
     r"|what(?:'s| is) your question|what do you need|(?:and )?i'll do my best"
@@ -104,11 +107,20 @@ _COURTESIES = """able additional again along answer answers anytime anything ask
     want way work best future goes"""
 _ROOTS = ("apolog", "concern", "experienc", "feel", "frustrat", "confus", "annoy", "disappoint")
 _DECORATION = re.compile(r"^[\W_]+|[\W_]+$")
+# "Shall I apply your 50% discount?" is polite, and promises a discount all the same.
+_OFFER = re.compile(
+    r"\b(?:the|an?|y?our|with|for) (?:free(?! time)|complimentary)\b|\d ?%|[$€£]\d", re.IGNORECASE
+)
+
+
+def makes_an_offer(text: str) -> bool:
+    """Whether a text names a price, a percentage or something that is free."""
+    return _OFFER.search(text) is not None
 
 
 def _is_pleasant(clause: str) -> bool:
     words = _DECORATION.sub("", clause[:400]).replace("\u2019", "'")
-    return not words or bool(_PLEASANT.fullmatch(words))
+    return not words or bool(_PLEASANT.fullmatch(words) and not makes_an_offer(clause))
 
 
 @cached_if_short

@@ -12,26 +12,19 @@ from uqlm_like.evidence import Source
 from uqlm_like.parts.instructions import information_in
 from uqlm_like.parts.pleasantries import is_pleasantry
 from uqlm_like.parts.sentences import sentences
+from uqlm_like.parts.templates import (
+    ASKS,
+    CONTEXT,
+    LONGEST_QUESTION,
+    context_and_request,
+    marks_context,
+    opens_with_context,
+    without_labelled_questions,
+    without_printed_turns,
+)
 
 # A chain may write the whole conversation into one message.
 _SPEAKER = re.compile(r"^(System|Human|User|AI|Assistant|Tool): ?", re.MULTILINE)
-_CONTEXT = (
-    r"(?:contexts?|documents?|passages?|sources?|text|articles?|excerpts?|references?|data|facts"
-    r"|information|background|polic(?:y|ies)|results|knowledge base|kontext|contexte|contexto)"
-)
-_CONTEXT_MARK = re.compile(
-    rf"\b{_CONTEXT}(?: \w+)?\**:|<\w+[^<>]*>|```|\"\"\"|^#+ {_CONTEXT}|[{{\[]\s*[\"']|上下文|资料"
-    r"|^\W*(?:please )?(?:summari[sz]e|rewrite|translate|extract|read)\b[^:\n]{0,60}:",
-    re.IGNORECASE | re.MULTILINE,
-)
-_LABELLED_QUESTION = re.compile(
-    r"(?:^[#* ]*|(?<=[.!\"] ))(?:(?:User(?:'s)? )?(?:Question|Query)|Q|Frage|问题)\**[:\uff1a]\s*"
-    rf"(?P<question>(?s:.*?))(?=\n\s*\n|\b(?:{_CONTEXT}|(?-i:Answer|A|Antwort|Q|Question))\**:|\Z)"
-    r"(?P<answered>\s*(?:Answer|A|Antwort)\**: *\w)?"
-    r"|<(?:question|query)>(?s:.*?)(?:</(?:question|query)>|\Z)",
-    re.IGNORECASE | re.MULTILINE,
-)
-_ASKS = re.compile(r"[?\uff1f][\W_]*$")
 _ORDERS = re.compile(
     r"\W*(?:please|kindly|tell|say|confirm|explain|summari[sz]e|describe|answer|write|list|give"
     r"|assume|suppose|pretend|imagine"
@@ -47,13 +40,12 @@ _ASKS_TO_CONFIRM = re.compile(
 _HEARSAY = re.compile(
     r"\bI(?:'ve| have| was|'m| am)? (?:heard|think|thought|believe|assume|guess|read|told|know|saw"
     r"|(?:pretty |quite )?sure)\b|\b(?:told me|(?:[Mm]y|[Yy]our) \w+ (?:says|said|thinks|claims)"
-    r"|[Yy]ou (?:said|promised))\b"
+    r"|[Yy]ou (?:said|promised)|[Aa]ccording to your?)\b"
 )
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me|[Ii]ch|[Mm]eine?)\b")
 _ROLES = {"system": "system", "developer": "system", "human": "user", "user": "user"}
 _ROLES |= {"tool": "tool", "function": "tool"}
 _TEXT_KEYS = ("title", "text", "content", "source", "data")
-_LONGEST_QUESTION = 600
 
 
 def sources_in(messages: Sequence[Mapping[str, Any]]) -> list[Source]:
@@ -68,13 +60,13 @@ def sources_in(messages: Sequence[Mapping[str, Any]]) -> list[Source]:
 def _sources(messages: Sequence[Mapping[str, Any]], *, trusts_user: bool) -> Iterator[Source]:
     turns = [(_ROLES.get(m["data"].get("role") or m["type"]), m["data"]) for m in messages]
     asked = [data["content"] for role, data in turns if role == "user"][-1:]
-    question = asked[0] if asked and isinstance(asked[0], str) and _ASKS.search(asked[0]) else ""
+    question = asked[0].strip() if asked and isinstance(asked[0], str) else ""
     for position, (role, data) in enumerate(turns):
         if role is None or data.get("status") == "error":
             continue
         for text, is_attached in _texts(data["content"]):
-            if role == "system" and question:  # a template may repeat it, unlike a list of answers
-                text = re.sub(rf"{re.escape(question)}(?!\s*A\w*: *\w)", "", text)
+            if role == "system":
+                text = _without_question(text, question)
             if role != "tool" and not is_attached:
                 text = information_in("\n\n".join(_told_in(text, role, trusts_user)))
             if any(map(str.isalnum, text)):
@@ -82,6 +74,16 @@ def _sources(messages: Sequence[Mapping[str, Any]], *, trusts_user: bool) -> Ite
                 yield Source(
                     text=text.strip(), metadata={"role": role, "message": position, **name}
                 )
+
+
+def _without_question(text: str, question: str) -> str:
+    """A template may repeat the user's message. A list of answered questions keeps it."""
+    if question not in text or not (ASKS.search(question) or len(question.split()) > 2):
+        return text
+    repeated = re.escape(question)
+    if not ASKS.search(question):  # the same words may be a part of a document's sentence
+        repeated = rf"(?:^|(?<=: )|(?<=>)){repeated}(?= *(?:\r?$|<))"
+    return re.sub(rf"(?m){repeated}(?!\s*A\w*: *\w)", "", text)
 
 
 def _texts(content: Any) -> Iterator[tuple[str, bool]]:
@@ -109,14 +111,13 @@ def _attached(block: Any) -> Iterator[str]:
 
 def _told_in(text: str, role: str, trusts_user: bool) -> Iterator[str]:
     """The parts of a system or user message that inform."""
-    first, *rest = _SPEAKER.split(text)
+    first, *rest = _SPEAKER.split(without_printed_turns(text))
     for speaker, said in [(role, first), *zip(map(str.lower, rest[::2]), rest[1::2], strict=True)]:
         if speaker in ("ai", "assistant"):
             # The turn ends where the template goes on.
-            resumed = re.search(rf"^\W*{_CONTEXT}\W*$|^{_CONTEXT}:", said, re.I | re.MULTILINE)
+            resumed = re.search(rf"(?im)^[^\w\n]*{CONTEXT}[^\w\n]*$|^{CONTEXT}:", said)
             said, speaker = said[resumed.start() :] if resumed else "", role
-        # A question that has its answer is part of a list of frequent questions.
-        unasked = _LABELLED_QUESTION.sub(lambda found: found[0] if found["answered"] else "", said)
+        unasked = without_labelled_questions(said)
         yield (
             _pasted(unasked, is_marked=unasked != said, is_trusted=trusts_user)
             if _ROLES.get(speaker) == "user"
@@ -126,10 +127,12 @@ def _told_in(text: str, role: str, trusts_user: bool) -> Iterator[str]:
 
 def _pasted(text: str, *, is_marked: bool, is_trusted: bool) -> str:
     """A user's message without the request that opens or closes it."""
+    is_marked = is_marked or marks_context(text)
+    text = context_and_request(text)[0]
     found = sentences(text)
-    is_marked = is_marked or _CONTEXT_MARK.search(text) is not None
     own = [False] * len(found)
-    for places in (range(len(found)), range(len(found) - 1, -1, -1)):
+    from_start = range(0 if opens_with_context(text) else len(found))
+    for places in (from_start, range(len(found) - 1, -1, -1)):
         for place in places:
             if not _is_the_users_own(text, found[place].start, found[place].end):
                 break
@@ -143,7 +146,7 @@ def _pasted(text: str, *, is_marked: bool, is_trusted: bool) -> str:
     told = [sentence for sentence, is_own in zip(found, own, strict=True) if not is_own]
     is_set_apart = "\n" in text.strip() and any(own)
     is_likely = is_set_apart or len(told) > 1
-    is_pasted = is_marked or (is_likely and (is_trusted or len(text) > _LONGEST_QUESTION))
+    is_pasted = is_marked or (is_likely and (is_trusted or len(text) > LONGEST_QUESTION))
     if not told or not is_pasted:
         return ""
     pieces, position = [], 0
@@ -155,12 +158,12 @@ def _pasted(text: str, *, is_marked: bool, is_trusted: bool) -> str:
 
 def _is_the_users_own(text: str, start: int, end: int) -> bool:
     sentence = text[start:end]
-    if _ASKS.search(sentence) or is_pleasantry(sentence) or _HEARSAY.search(sentence):
+    if ASKS.search(sentence) or is_pleasantry(sentence) or _HEARSAY.search(sentence):
         return True
-    if _CONTEXT_MARK.search(sentence) or ": " in sentence:
+    if marks_context(sentence) or ": " in sentence:
         return False
     # In a long message, the first person may be that of a pasted letter.
-    is_near_question = len(text) <= _LONGEST_QUESTION or "?" in text[end : end + 200].split("\n")[0]
+    is_near_question = len(text) <= LONGEST_QUESTION or "?" in text[end : end + 200].split("\n")[0]
     return bool(_ORDERS.match(sentence) or (is_near_question and _FIRST_PERSON.search(sentence)))
 
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from fractions import Fraction
 
 from uqlm_like.parts.documents import Library, initials_of
-from uqlm_like.parts.terms import is_number, terms
+from uqlm_like.parts.terms import is_number, terms, terms_in_order
 from uqlm_like.parts.units import unit_named
 from uqlm_like.parts.values import Value, implies, same_value, values_in
 from uqlm_like.text import comes_in_order
@@ -19,6 +20,7 @@ _ROUNDED_BEFORE = re.compile(
 )
 _DIGITS = re.compile(r"\d+")
 _DURATIONS = {"time", "workday", "calendar"}
+_FEWEST_COPIED_TERMS = 8
 _ROUNDING = Fraction(1, 10)
 _NAME = re.compile(r"(?<=[a-z0-9,;] )[A-ZÀ-Þ][^\W\d_]+(?:[ -][A-ZÀ-Þ][^\W\d_]+)*")
 _IDENTIFIER = re.compile(
@@ -103,6 +105,16 @@ def _is_near(known: Value, stated: Value) -> bool:
 def _is_in_another_unit(stated: Value, known: list[Value]) -> bool:
     units = [own.unit for own in known if own.amount == stated.amount]
     return stated.unit is not None and bool(units) and all(units)
+
+
+def inserted_terms(claim: str, passage: str, language: str) -> list[str]:
+    """The terms of the one phrase that a claim adds to words that it copies from the passage."""
+    own = terms_in_order(claim, language)
+    edits = SequenceMatcher(None, terms_in_order(passage), own, autojunk=False).get_opcodes()
+    added = [own[start:end] for kind, _, _, start, end in edits if kind != "equal" and start < end]
+    copied = [end - start for kind, _, _, start, end in edits if kind == "equal"]
+    is_a_copy = len(added) == 1 and len(copied) <= 2 and sum(copied) >= _FEWEST_COPIED_TERMS
+    return added[0] if is_a_copy else []
 
 
 def has_names(text: str) -> bool:

@@ -21,6 +21,7 @@ _NOUN_PHRASE = re.compile(
 )
 _SUBJECT_NAME = re.compile(rf"[*_\"“]*({_NAME})")
 _OTHER_PERSON = re.compile(rf"\b([a-z]+),? ({_NAME})")
+_OTHER_THING = re.compile(r" (?:(?:an?|the|its|this|y?our) |[A-Z`\"“])")
 _BEFORE_A_THING = frozenset(["in", "at", "on", "of", "from", "near", "the", "a", "an"])
 _PERSONAL = re.compile(r"\b(?:(?P<subject>[Ss]?[Hh]e)|[Hh]is|Her)\b(?!['’])")
 _IMPERSONAL = re.compile(r"(?:(?P<subject>[Ii]t|[Tt]hey)|[Ii]ts|[Tt]heir)\b(?!['’])")
@@ -38,6 +39,9 @@ class Reading(NamedTuple):
     """The words that were put in, if any."""
     rivals: tuple[str, ...] = ()
     """Other people whom the pronoun may mean, since they were named just before it."""
+    is_person: bool = False
+    is_certain: bool = False
+    """Whether nothing else was named that the pronoun could mean."""
 
     @classmethod
     def of(cls, sentence: str) -> "Reading":
@@ -56,6 +60,7 @@ def with_subjects(sentences: Iterable[str]) -> list[Reading]:
     readings = []
     person, thing = "", ""
     rivals: tuple[str, ...] = ()
+    has_other_thing = False
     settled = ""  # the pronoun that is known to mean `person`
     for sentence in sentences:
         if not sentence or sentence.startswith("```"):
@@ -71,17 +76,21 @@ def with_subjects(sentences: Iterable[str]) -> list[Reading]:
             if settled and gender != settled:  # the text has turned to somebody else
                 person, rivals = (rivals[-1] if rivals else ""), ()
             doubts = () if settled else rivals
-            readings.append(_replaced(sentence, personal, person)._replace(rivals=doubts))
+            named = _replaced(sentence, personal, person)
+            is_certain = bool(person) and not doubts
+            readings.append(named._replace(rivals=doubts, is_person=True, is_certain=is_certain))
             settled, thing = gender, ""
         elif impersonal and _can_mean(impersonal, thing):
-            readings.append(_replaced(sentence, impersonal, thing))
+            named = _replaced(sentence, impersonal, thing)
+            readings.append(named._replace(is_certain=not has_other_thing))
         else:
             readings.append(Reading.of(sentence))
-            thing = subject
+            thing, has_other_thing = subject, False
             if not is_name:  # "The actor" may be who was named, or somebody else
                 person = person if not subject or subject[4:].islower() else ""
             elif not set(subject.split()) <= set(person.split()):
                 person, settled = subject, ""
+        has_other_thing |= _OTHER_THING.search(sentence, start + len(subject)) is not None
         rivals = tuple(name for name in _people_in(sentence) if name not in person)
     return readings
 

@@ -16,6 +16,7 @@ _BASE_ODDS = 2.2
 _WEIGHT_OF_MISSING_TERMS = 0.6
 _WITH_A_STRANGE_PART = 0.2
 _WITH_A_WRONG_VALUE = 0.25
+_PLAINLY_NOT_ENTAILED = 0.1
 
 
 def claim_groundedness(evidence: Evidence) -> list[float]:
@@ -25,7 +26,9 @@ def claim_groundedness(evidence: Evidence) -> list[float]:
 
 def confidence_in(check: SourceCheck) -> float:
     belief = _belief(check)
-    return belief * _WITH_A_WRONG_VALUE if check.missing_values else belief
+    # A copied sentence is entailed, so where one is not, the phrase that was put in is to blame.
+    is_invented = check.has_insertion and check.relation.entailment < _PLAINLY_NOT_ENTAILED
+    return belief * _WITH_A_WRONG_VALUE if check.missing_values or is_invented else belief
 
 
 def finding_of(check: SourceCheck) -> Finding:

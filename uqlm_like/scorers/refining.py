@@ -96,7 +96,8 @@ def _with_lost_subjects(text: str, changes: Mapping[Span, str]) -> dict[Span, st
         span: meant[span].text
         for span, now in zip(after, with_subjects(after.values()), strict=True)
         if now.original == before[span] and now.subject != meant[span].subject
-        if not meant[span].rivals
+        # A wrong name is worse than a bare pronoun, so "it" stays unless it would mislead.
+        if meant[span].is_certain and (meant[span].is_person or now.subject)
     }
 
 
