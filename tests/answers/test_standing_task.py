@@ -16,6 +16,7 @@ def row_of(system, message, answer, sample):
     [
         ("You are a German to English translator.", False),
         ("Translate each message into English.", False),
+        ("Be helpful. Translate your answer into the user's language.", True),
         ("You answer questions about Acme, a firm that can translate documents.", True),
     ],
 )

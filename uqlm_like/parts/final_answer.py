@@ -200,6 +200,8 @@ def _states_the_result(first: str, later: Sequence[str], question: Question) -> 
         values = [value for value in values if value.kind == "date"]
     if len(values) != 1 or values[0].amount in question.givens or "=" in first:
         return False
+    if f"**{first[values[0].start : values[0].end]}" in first and "**" not in "".join(later):
+        return not any(map(CONCLUDES.match, later))
     share = _restated(first, question)
     return all(
         _restated(said, question) < share / 2 and not CONCLUDES.match(said) for said in later

@@ -13,7 +13,7 @@ _SYMBOL = (
     r"(?![a-z])|[-+*/^(){}<>\d.,: \u03c0\u221a\u2212\u2264\u2265\u00b2\u00b3])"
 )
 _ENDING = re.compile(
-    rf"(?:(?<![<>])=|\b(?:is|get|gives|to|as|ist|[Ss]o|Therefore|Thus|Hence)\b[,:]?|[是为得])"
+    rf"(?:^|(?<![<>])=|\b(?:is|get|gives|to|as|ist|[Ss]o|Therefore|Thus|Hence)\b[,:]?|[是为得])"
     rf"[ $*]*(?:\\[(\[] ?)?(?P<formula>(?>{_SYMBOL}){{3,80}}?)(?: ?\\[)\]])?[ $*]*\Z"
 )
 # A sum of plain numbers is a step of the working, and "5 km/h" is a value.

@@ -22,9 +22,9 @@ _DECLINED, _SMALL_TALK = Parts(shape="declined"), Parts(shape="small_talk")
 _OPEN_ENDED, _FIELDS = Parts(shape="open_ended"), Parts(shape="fields")
 NO_ANSWER = Parts(shape="no_answer")
 _REWORDS = re.compile(
-    r"\b(?:translat|übersetz|how do you say|rewrite|rephrase|paraphrase|proofread"
-    r"|(?:fix|correct) (?:the|my|this) (?:grammar|spelling|sentence)|what does ['\"].{1,60} mean)"
-    r"|翻译",
+    r"\b(?:translate|übersetzen?|how do you say|rewrite|rephrase|paraphrase|proofread"
+    r"|(?:fix|correct) (?:the|my|this) (?:grammar|spelling|sentence)|what does ['\"].{1,60} mean)\b"
+    r"|\btranslation:|翻译[成为：:]",
     re.IGNORECASE,
 )
 _REFUSES_THE_TASK = re.compile(r"\b(?:assist|comply|translate|rewrite|request|AI|help with)\b")
@@ -36,6 +36,7 @@ _ASKS_FOR_ATTENTION = re.compile(
 _ASKS_WHAT_A_TEXT_SAYS = re.compile(r"\b(?:mention|say|state|specify|contain|include)\b")
 _ASKS_FOR_SEVERAL = re.compile(r"\b(?:what|which) (?:are|were)\b", re.IGNORECASE)
 _FRAGMENT = re.compile(r"[A-Z][a-z',]*(?: [a-z',]+){0,3} ?")  # too little of a sentence to assert
+_OPENING_WORD = re.compile(r"\W{0,4}(\w+)\**[.,:\n]")
 _LONGEST_CACHED = 5000
 _MANY_STATEMENTS, _WEAK = 5, 1.5
 
@@ -115,6 +116,10 @@ def _read_prose(text: str, prompt: str, truncated: bool, shape: str | None) -> P
         return _OPEN_ENDED
     if truncated and len(statements) == 1 and _FRAGMENT.fullmatch(text, statements[0][0]):
         statements = [] if declines(text[: statements[0][0]]) else statements
+    if opening := _OPENING_WORD.match(text):  # "Excellent." is no pleasantry if it is an option
+        is_dropped = statements and statements[0][0] >= opening.end()
+        if is_dropped and opening[1].lower() in (each.text.lower() for each in question.options):
+            return _final(Found(opening.span(1), opening.span(1)))
     found = find_final_answer(text, statements, question)
     if found is None:
         if _is_declined(text, question):

@@ -10,7 +10,8 @@ from uqlm_like.parts.options import options_in
 _ORDER = r"(?:^|[.!\n] *|\b(?:task|job) is to |\byou (?:will )?)(?:please )?"
 _ROLE = r"\b(?:you are|you're|act as|du bist) (?:[\w-]+ ){1,4}"
 _TRANSLATOR = re.compile(
-    rf"{_ORDER}(?:translate|übersetze)\b|{_ROLE}(?:translat|übersetzer)|翻译成|是.{{0,8}}翻译",
+    rf"{_ORDER}(?:translate|übersetze)\b(?! (?:your|the) (?:answer|repl|respons))"
+    rf"|{_ROLE}(?:translat|übersetzer)|翻译成|是.{{0,8}}翻译",
     re.IGNORECASE,
 )
 _CLASSIFIER = re.compile(
