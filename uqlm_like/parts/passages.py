@@ -4,12 +4,13 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
+from functools import cached_property
 from typing import NamedTuple
 
 from uqlm_like.evidence import Claim
 from uqlm_like.parts.claims import asserting, assertion_in, readings
 from uqlm_like.parts.sentences import is_code, sentences, statement
-from uqlm_like.parts.subjects import Reading, standing_alone
+from uqlm_like.parts.subjects import Reading, standing_alone, with_subjects
 from uqlm_like.parts.terms import is_function_word
 from uqlm_like.text import look_alike_key, words
 
@@ -82,6 +83,10 @@ class Passages:
     def _statements(self) -> list[str]:
         return [statement(sentence, self._text) for sentence in self.sentences]
 
+    @property
+    def _whole(self) -> str:
+        return self._text
+
     def read(self, claims: Sequence[Claim]) -> list[Reading]:
         """These claims of the answer, in the form in which they are checked."""
         return [Reading.of(statement(claim, self._text)) for claim in claims]
@@ -117,7 +122,7 @@ class Passages:
         prose = [text for place in places if not is_code(text := self.statements[place])]
         passage = " ".join(prose)
         is_short = len(self._text) <= LONGEST_READ_WHOLE
-        return Passage(1 - len(missed) / len(wanted), self._text if is_short else passage)
+        return Passage(1 - len(missed) / len(wanted), self._whole if is_short else passage)
 
 
 class Assertions(Passages):
@@ -130,6 +135,17 @@ class Assertions(Passages):
     def _statements(self) -> list[str]:
         alone = standing_alone([assertion_in(s.text) or s.text for s in self.sentences])
         return list(map(self._under_its_leads, self.sentences, alone))
+
+    @cached_property
+    def _whole(self) -> str:
+        """NLI models often take a pronoun for whomever the claim names, so it gets its name."""
+        text = self._text
+        read = zip(self.sentences, with_subjects(s.text for s in self.sentences), strict=True)
+        for sentence, reading in reversed(list(read)):
+            if not reading.rivals:
+                start = sentence.start
+                text = text[:start] + text[start:].replace(reading.original, reading.text, 1)
+        return text
 
     def read(self, claims: Sequence[Claim]) -> list[Reading]:
         return [
