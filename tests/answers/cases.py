@@ -36,6 +36,8 @@ FINAL_ANSWERS = [
     (SUM, WORKING + "#### 32", "32"),
     (SUM, WORKING + "FINAL => 32", "32"),
     (SUM, WORKING + "A: 32", "32"),
+    (SUM, "Answer => 32", "32"),
+    (SUM, "Result → 32", "32"),
     (SUM, WORKING + "[[32]]", "32"),
     (SUM, WORKING + "@@@ 32 @@@", "32"),
     (SUM, WORKING + "**32**", "32"),
@@ -108,6 +110,7 @@ FINAL_ANSWERS = [
 ]
 
 DECLINING = [
+    "Unknown.",
     "I'm an AI assistant for text re-writing. I don't have the ability to recall specific authors"
     " or events. I can assist with natural language processing (NLP) tasks",
     "I'm not sure if I can provide information about that, but I've been trained on a vast amount"
@@ -137,6 +140,7 @@ DECLINING = [
     "抱歉，我不知道。",
 ]
 NOT_DECLINING = [
+    "Unknown Pleasures",
     "I can't offer a refund after 90 days.",
     "I don't see any fee on your account.",
     "I can't do that for you. Please go to Settings and click Reset.",

@@ -33,7 +33,7 @@ _DECLINES = re.compile(
             rf"\b{_SOURCE}(?: \w+){{0,2}} (?:does|do)(?: not|n't) (?:\w+ly )?(?:say|mention|contain"
             r"|provide|specify|state|include|give|answer)\b",
             rf"\bnot (?:\w+ed|given|available|found) in the (?:\w+ )?{_SOURCE}",
-            r"^(?:[Nn]o (?:idea|clue)|[Nn]ot sure|[Dd]on'?t know|idk|IDK)\W*$",
+            r"^(?:[Nn]o (?:idea|clue)|[Nn]ot sure|[Dd]on'?t know|idk|IDK|[Uu]nknown)\W*$",
             r"^(?:[Uu]nable|[Nn]ot possible) to (?:answer|determine)\b",
             r"\bnot (?:available|known|accessible) to me\b",
             rf"\b(?:not something|outside(?: of)? what) I(?: can|'m able to) {_KNOWING}",

@@ -17,7 +17,7 @@ _ENCLOSED = re.compile(
 )
 _QUALITY = r"(?:(?:final|correct|right|best|short|my|the|die|richtige|endgültige)[ _]){0,3}"
 _LABELLED = re.compile(
-    rf"(?:(?:^|(?<=[.!?] ))[^\w\n]{{0,8}}{_QUALITY}(?:{_NAMES})[*_ ]{{0,4}}(?:[:=]|[-=]?>+|$)"
+    rf"(?:(?:^|(?<=[.!?] ))[^\w\n]{{0,8}}{_QUALITY}(?:{_NAMES})[*_ ]{{0,4}}(?:[-=]?>+|[:=→⇒]|$)"
     rf"|\b(?<!hope this )(?<!hope my )"
     r"(?:answer|antwort|(?:correct|right|best) (?:option|choice))[*_]{0,2}"
     r"(?: to (?:the|this|your) \w+)?(?: (?:is|would be|must be|should be|lautet|ist)\b(?! not):?|:)"
