@@ -34,8 +34,8 @@ from uqlm_like.scorers.rubrics import RUBRICS
 RECORDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SMALLER_NLI = ("cross-encoder/nli-deberta-v3-xsmall", "cross-encoder/nli-MiniLM2-L6-H768")
 NOT_RECORDED = {Need.HIDDEN_STATE, Need.P_TRUE, Need.VERDICTS, Need.SOURCE_CHECKS, Need.PEERS}
-# uqlm takes seconds for each row.
-ROWS_BESIDE_UQLM = {"chat_triviaqa": 240, "chat_nq": 240, "worked_gsm8k": 120}
+# None is the whole held-out half. uqlm takes ten seconds for each worked solution.
+ROWS_BESIDE_UQLM = {"chat_triviaqa": None, "chat_nq": None, "worked_gsm8k": 120}
 RESAMPLES = 1000
 
 
