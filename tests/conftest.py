@@ -1,5 +1,6 @@
 import asyncio
 import math
+import os
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,9 @@ from uqlm_like.collectors import base, relations, screening
 from uqlm_like.llm import variation
 from uqlm_like.local import loading
 from uqlm_like.scorers import registry
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads slow down badly when they share cores
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -12,7 +12,7 @@ from tests.support.server import prompt_of
 from uqlm_like import InputError
 from uqlm_like.batch.number_formats import shown
 from uqlm_like.batch.readers import read_table
-from uqlm_like.evaluation.questions import read_questions
+from uqlm_like.evaluation.questions import Question, read_questions
 
 DAY = datetime.datetime(2024, 3, 4)
 MOMENT = datetime.datetime(2024, 3, 4, 15, 7, 9, 250_000)
@@ -89,7 +89,10 @@ def test_a_workbooks_prompts_and_accepted_answers_are_read_as_they_show(cli, ser
     path = workbook(tmp_path / "in.xlsx", rows, A2="0%", B2="0%", B3="dd/mm/yyyy")
     cli(path, "-o", "out.jsonl", *model_options(server))
     assert {prompt_of(body) for body in server.bodies} == {"15%", "When?"}
-    assert read_questions(path) == [("15%", ("50%",)), ("When?", ("04/03/2024", "2024-03-04"))]
+    assert read_questions(path) == [
+        Question("15%", ("50%",)),
+        Question("When?", ("04/03/2024", "2024-03-04")),
+    ]
 
 
 def test_an_unclear_format_is_named(cli, tmp_path):
