@@ -1,6 +1,7 @@
 import asyncio
 import math
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,12 @@ def forget_users_scorers_and_collectors(monkeypatch):
     monkeypatch.setattr(registry, "_registry", dict(registry._registry))
     monkeypatch.setattr(base, "_collectors", dict(base._collectors))
     monkeypatch.setattr(needs, "_rests_on", dict(needs._rests_on))
+
+
+@pytest.fixture(autouse=True)
+def hear_interrupts():
+    """A background job starts with SIGINT ignored, and a test that sends one would hang."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,6 @@ ROWS, IN_FLIGHT = 100, 4
 COMMAND = """
 import os, resource, signal, sys
 from uqlm_like.cli.main import main
-signal.signal(signal.SIGINT, signal.default_int_handler)
 {}
 main()
 """

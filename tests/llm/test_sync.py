@@ -28,12 +28,8 @@ def test_ctrl_c_cancels_the_requests_and_keeps_the_finished_rows(serve):
             is_cancelled.set()
 
     uq = matching(serve(script).model())
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
-    try:
-        with pytest.raises(KeyboardInterrupt) as caught:
-            uq.generate_and_score_sync(["quick", "slow"], 1, on_row=lambda _: has_row.set())
-    finally:
-        signal.signal(signal.SIGINT, usual)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        uq.generate_and_score_sync(["quick", "slow"], 1, on_row=lambda _: has_row.set())
 
     assert [row.prompt for row in caught.value.partial_result] == ["quick"]
     assert is_cancelled.wait(10)
