@@ -143,16 +143,6 @@ def time_sentences(library, model, rows):
     return {"seconds": seconds, "claims": claims}
 
 
-def uqlms_default_scores(_library, model, rows):
-    from uqlm import BlackBoxUQ
-
-    scorers = ["semantic_negentropy", "noncontradiction", "exact_match", "cosine_sim"]
-    # The labels are about the greedy answer, which `use_best` would swap for another.
-    uq = BlackBoxUQ(scorers=scorers, nli_model_name=model, device="cpu", use_best=False)
-    result = uq.score(rows["responses"], rows["sampled_responses"], show_progress_bars=False)
-    return {name: list(map(float, result.data[name])) for name in scorers}
-
-
 if __name__ == "__main__":
     library, task = sys.argv[1:]
     print(json.dumps(globals()[task](library, **json.load(sys.stdin))))
